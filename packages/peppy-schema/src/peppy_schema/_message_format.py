@@ -1,0 +1,90 @@
+"""Models of the message-format language."""
+
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+from ._document import Document
+from ._structure import check_structure
+from ._violation import InvalidDocument
+
+INTEGER_RANGES = {
+    **{f"u{bits}": (0, 2**bits - 1) for bits in (8, 16, 32, 64)},
+    **{f"i{bits}": (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in (8, 16, 32, 64)},
+}
+"""The least and greatest value of each integer token."""
+
+_ALIASES = {"str": "string", "float": "f32", "double": "f64"}
+
+
+@dataclass(frozen=True, slots=True)
+class Primitive:
+    token: str
+    """Never an alias."""
+
+
+@dataclass(frozen=True, slots=True)
+class Bytes:
+    """`bytes` or an array of `u8`, which are the same on the wire and in JSON."""
+
+    length: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Array:
+    items: "FieldType"
+    length: int | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Field:
+    name: str
+    type: "FieldType"
+    optional: bool = False
+
+
+@dataclass(frozen=True, slots=True)
+class Object:
+    fields: tuple[Field, ...] = ()
+    """In document order, which is their order on the wire."""
+
+    def field(self, name: str) -> Field | None:
+        return next((field for field in self.fields if field.name == name), None)
+
+
+FieldType: TypeAlias = Primitive | Bytes | Array | Object
+
+MessageFormat: TypeAlias = Object
+"""A whole message. One with no fields stands for an absent format: an empty payload."""
+
+Message: TypeAlias = dict[str, Any]
+"""A message in Python: `bytes` for bytes, and nanoseconds since 1970 for a `time`."""
+
+
+def parse_message_format(document: Document) -> MessageFormat:
+    """A document that holds a bare message format. Raises `InvalidDocument`."""
+    if violations := check_structure(document, "message_format"):
+        raise InvalidDocument(violations)
+    return build_object(document.value)
+
+
+def build_object(written: dict[str, Any]) -> Object:
+    return Object(
+        tuple(
+            Field(name, _build_type(spec), isinstance(spec, dict) and spec.get("$optional", False))
+            for name, spec in written.items()
+            if not name.startswith("$")
+        )
+    )
+
+
+def _build_type(written: str | dict[str, Any]) -> FieldType:
+    if isinstance(written, str):
+        return Bytes() if written == "bytes" else Primitive(_ALIASES.get(written, written))
+    match written.get("$type", "object"):
+        case "object":
+            return build_object(written)
+        case "array":
+            items, length = _build_type(written["$items"]), written.get("$length")
+            return Bytes(length) if items == Primitive("u8") else Array(items, length)
+        case token:
+            return _build_type(token)

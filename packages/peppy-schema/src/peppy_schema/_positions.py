@@ -1,0 +1,87 @@
+"""Where each key and value of a JSON5 text stands, which no reader for Python 3.11 tells.
+
+The walk runs on text that has already been decoded, so it can trust the syntax. It also sees
+what decoding hides: a repeated key, and a number that is malformed or not finite.
+"""
+
+import re
+import sys
+from dataclasses import dataclass, field
+
+from ._json5 import MAX_NESTING, Json5Error, decode
+
+Pointer = tuple[str | int, ...]
+"""The keys and indexes that lead from the root of a document to a value."""
+
+_TOKEN = re.compile(
+    r"""//[^\n\r\u2028\u2029]* | /\*.*?\*/
+      | ( "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+' | [{}\[\]] | [^\s\ufeff{}\[\]:,"'/]+ )""",
+    re.DOTALL | re.VERBOSE,
+)
+_NUMBER = re.compile(
+    r"[+-]?(0[xX][0-9a-fA-F]+|((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?|Infinity|NaN)"
+)
+
+
+@dataclass(slots=True)
+class Positions:
+    """Offsets into the text."""
+
+    keys: dict[Pointer, int] = field(default_factory=dict)
+    values: dict[Pointer, int] = field(default_factory=dict)
+    errors: list[Json5Error] = field(default_factory=list)
+
+
+def find_positions(text: str) -> Positions:
+    found = Positions()
+    # For each open container: its pointer, and an array's next index or an object's keys.
+    parents: list[tuple[Pointer, int | set[str]]] = []
+    key: str | None = None
+    for match in _TOKEN.finditer(text):
+        token, offset = match[1], match.start()
+        if token is None:
+            continue
+        if token in ("}", "]"):
+            parents.pop()
+            continue
+        if "\\u" in token and token[0] in "\"'" and re.search("[\ud800-\udfff]", decode(token)):
+            found.errors.append(Json5Error("syntax", "text holds half a surrogate pair", offset))
+
+        at: Pointer = ()
+        if parents:
+            parent, state = parents[-1]
+            if isinstance(state, int):
+                at, parents[-1] = (*parent, state), (parent, state + 1)
+            elif key is not None:
+                at, key = (*parent, key), None
+            else:
+                key = _key(token)
+                if key in state:
+                    message = f"key `{key}` is written twice"
+                    found.errors.append(Json5Error("repeated-key", message, offset))
+                state.add(key)
+                found.keys[*parent, key] = offset
+                continue
+
+        found.values[at] = offset
+        if token in ("{", "["):
+            parents.append((at, set() if token == "{" else 0))
+            if len(parents) > MAX_NESTING:
+                raise Json5Error.too_deep(offset)
+        elif token[0] not in "\"'" and token not in ("true", "false", "null"):
+            _check_number(token, offset, found.errors)
+    return found
+
+
+def _key(token: str) -> str:
+    if "\\" in token:
+        return str(next(iter(decode(f"{{{token}:0}}"))))
+    return token[1:-1] if token[0] in "\"'" else token
+
+
+def _check_number(token: str, offset: int, errors: list[Json5Error]) -> None:
+    if not _NUMBER.fullmatch(token):
+        raise Json5Error("syntax", f"not valid JSON5: `{token}` is not a number", offset)
+    number = int(token, 16) if "x" in token.lower() else float(token)
+    if not abs(number) <= sys.float_info.max:
+        errors.append(Json5Error("not-finite", f"`{token[:40]}` is not a finite number", offset))

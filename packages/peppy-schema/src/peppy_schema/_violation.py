@@ -1,0 +1,42 @@
+"""A mistake in a document, and the helpers that word one."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from difflib import get_close_matches
+
+
+@dataclass(frozen=True, slots=True)
+class Violation:
+    """One mistake. `rule` is a stable id; lines and columns count from 1."""
+
+    rule: str
+    message: str
+    path: str
+    line: int = 1
+    column: int = 1
+    hint: str | None = None
+
+    def __str__(self) -> str:
+        hint = f"; {self.hint}" if self.hint else ""
+        return printable(f"{self.path}:{self.line}:{self.column}: {self.message}{hint}")
+
+
+class InvalidDocument(Exception):
+    """A document could not be turned into a model."""
+
+    def __init__(self, violations: Iterable[Violation]) -> None:
+        self.violations = tuple(sorted(violations, key=lambda v: (v.line, v.column)))
+        super().__init__("\n".join(map(str, self.violations)))
+
+
+def did_you_mean(written: str, known: Iterable[str]) -> str | None:
+    """A hint that names the nearest known word, if one is near."""
+    near = get_close_matches(written, list(known), n=1, cutoff=0.7)
+    return f"did you mean `{near[0]}`?" if near else None
+
+
+def printable(text: str) -> str:
+    """Escape what could steer a terminal, forge a log line or hide from a reader."""
+    if text.isprintable():
+        return text
+    return "".join(c if c.isprintable() else c.encode("unicode_escape").decode() for c in text)
