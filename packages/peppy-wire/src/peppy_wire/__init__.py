@@ -1,0 +1,37 @@
+"""Peppy topics, services and actions over Zenoh, for consumers and for providers."""
+
+from ._codec import Codec
+from ._config import Daemon, RuntimeConfig, find_daemon
+from ._consumer import Consumer, Slot
+from ._errors import BadMessage, NoAnswer, Refused, Unreachable, WireError
+from ._goal import Goal
+from ._keys import Address
+from ._node import Node, stop_signals
+from ._provider import Provider
+from ._sent_goal import Ending, Outcome, SentGoal
+from ._session import STANDALONE_CORE_NODE, Network, Router
+
+__all__ = [
+    "STANDALONE_CORE_NODE",
+    "Address",
+    "BadMessage",
+    "Codec",
+    "Consumer",
+    "Daemon",
+    "Ending",
+    "Goal",
+    "Network",
+    "NoAnswer",
+    "Node",
+    "Outcome",
+    "Provider",
+    "Refused",
+    "Router",
+    "RuntimeConfig",
+    "SentGoal",
+    "Slot",
+    "Unreachable",
+    "WireError",
+    "find_daemon",
+    "stop_signals",
+]

@@ -1,0 +1,34 @@
+"""The question that stands between a call and its goal, and what counts as an answer."""
+
+from typing import Any
+
+from peppy_schema import ActionEntry, printable
+
+from ._jsonrpc import encode
+
+_FORM = {
+    "type": "object",
+    # An empty form would be accepted by some hosts without asking anyone.
+    "properties": {"confirm": {"type": "boolean", "title": "Run this action"}},
+    "required": ["confirm"],
+}
+
+
+def question(entry: ActionEntry, arguments: Any) -> dict[str, Any]:
+    """An elicitation request. A model chose the arguments, so they stay on one visible line."""
+    shown = printable(encode(arguments).decode())
+    message = f"Run `{entry.name}`?\n{entry.description}\nArguments: {shown}"
+    return {
+        "method": "elicitation/create",
+        "params": {"mode": "form", "message": message, "requestedSchema": _FORM},
+    }
+
+
+def verdict(answer: Any) -> bool | None:
+    """Yes, no, or `None` for an answer that says neither."""
+    match answer:
+        case {"action": "accept", "content": {"confirm": bool(confirm)}}:
+            return confirm
+        case {"action": "decline" | "cancel"}:
+            return False
+    return None

@@ -1,0 +1,41 @@
+"""A service as a tool: one request, answered within its deadline."""
+
+from peppy_mapping import ServiceTool, from_json
+from peppy_schema import Message
+from peppy_wire import BadMessage, NoAnswer, Refused, Unreachable
+
+from ._results import Answers, ToolResult, unreadable_answer
+from ._seams import Bridge
+
+
+class ServedService:
+    def __init__(self, tool: ServiceTool, bridge: Bridge) -> None:
+        self._entry, self._bridge = tool.entry, bridge
+        self.to_request = from_json(tool.service.request, tool.entry.restrict)
+        self._answers = Answers(tool.entry.name, tool.service.response, tool.entry.max_result_bytes)
+
+    async def call(self, request: Message) -> ToolResult:
+        entry = self._entry
+        try:
+            response = await self._bridge.call(entry.member, request, entry.deadline_ms / 1000)
+        except Refused as reason:
+            return ToolResult(f"`{entry.name}` failed: {reason}", "provider_error")
+        except BadMessage as error:
+            return unreadable_answer(entry.name, error)
+        except Unreachable as error:
+            text = f"`{entry.name}`: {self._too_late(error)}; nothing was sent"
+            return ToolResult(text, "unreachable")
+        except NoAnswer as error:
+            if error.timed_out:
+                return self.unanswered(self._too_late(error), "deadline_exceeded")
+            return self.unanswered(str(error), "no_answer")
+        return self._answers.result(response)
+
+    def unanswered(self, cause: str, code: str) -> ToolResult:
+        """The result of a request that may have been delivered."""
+        if self._entry.operation == "mutating":
+            cause += "; the outcome is unknown, and the call may still take effect"
+        return ToolResult(f"`{self._entry.name}`: {cause}", code)
+
+    def _too_late(self, cause: Exception) -> str:
+        return f"deadline exceeded after {self._entry.deadline_ms} ms: {cause}"

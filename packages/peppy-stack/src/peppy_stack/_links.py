@@ -1,0 +1,58 @@
+"""Which running instance fills each target, and on which network."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+
+from peppy_schema import Contract, did_you_mean
+from peppy_wire import STANDALONE_CORE_NODE, Address, Consumer, Network, find_daemon
+
+
+class StackError(Exception):
+    """An exposure cannot be served as asked. The text is meant for a person."""
+
+
+@dataclass(frozen=True, slots=True)
+class Link:
+    instance_id: str
+    core_node: str | None = None
+
+
+def check_links(links: Mapping[str, Link], targets: Mapping[str, Contract]) -> None:
+    problems = []
+    for target in links:
+        if target not in targets:
+            hint = did_you_mean(target, targets) or f"the targets are {', '.join(targets)}"
+            problems.append(f"`{target}` is linked but is not a target; {hint}")
+    for target in targets:
+        if target not in links:
+            problems.append(f"target `{target}` has no link; add `--link {target}=INSTANCE`")
+    if problems:
+        raise StackError("\n".join(problems))
+
+
+def locate(connect: str | None, namespace: str | None) -> tuple[Network, str | None]:
+    """The network of the stack, and the core node of its daemon if that runs here."""
+    daemon = find_daemon()
+    if daemon and connect in (None, *daemon.network.endpoints):
+        namespace = namespace or daemon.network.namespace
+        return replace(daemon.network, namespace=namespace), daemon.core_node
+    if connect is None:
+        raise StackError(
+            "no Peppy daemon is running here (its `daemon_state.json5` is absent or stale); "
+            "name a router with `--connect`, or host one with `--listen`"
+        )
+    return Network((connect,), namespace or Network().namespace), None
+
+
+def resolve(link: Link, contract: Contract, consumer: Consumer, local_core: str | None) -> Address:
+    """A link with no core node means the local daemon's, or else the only one there is."""
+    if core_node := link.core_node or local_core:
+        return Address(core_node, link.instance_id)
+    standalone = Address(STANDALONE_CORE_NODE, link.instance_id)  # Also checks the name.
+    found = sorted(consumer.find_core_nodes(contract, link.instance_id))
+    if len(found) > 1:
+        raise StackError(
+            f"instance `{link.instance_id}` could be under any of the core nodes "
+            f"{', '.join(found)}; say which with `{link.instance_id}@CORE_NODE`"
+        )
+    return Address(found[0], link.instance_id) if found else standalone

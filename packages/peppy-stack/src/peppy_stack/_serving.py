@@ -1,0 +1,132 @@
+"""Puts the parts together: router, providers, consumer, endpoints and port."""
+
+import asyncio
+import secrets
+from collections.abc import AsyncIterator, Callable, Mapping, Sequence
+from contextlib import ExitStack, asynccontextmanager
+from dataclasses import dataclass, field
+from functools import partial
+
+import uvloop
+
+from peppy_mapping import Catalog
+from peppy_mcp_server import CannotBind, Endpoint, serve_http
+from peppy_schema import Contract
+from peppy_wire import (
+    Address,
+    Consumer,
+    Network,
+    Node,
+    Router,
+    RuntimeConfig,
+    WireError,
+    stop_signals,
+)
+
+from ._links import Link, StackError, check_links, locate, resolve
+from ._mock import mock
+
+SetUp = Callable[[Node], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Deployment:
+    """Exposures to serve on one port, and what fills their targets."""
+
+    catalogs: Sequence[Catalog]
+    """From one call of `peppy_validate.check_deployment`."""
+    links: Mapping[str, Link] = field(default_factory=dict)
+    """Targets that an instance of a running stack fills."""
+    providers: Mapping[str, SetUp] = field(default_factory=dict)
+    """Targets that a node in this process fills, each with the function that sets it up."""
+    port: int = 8900
+    connect: str | None = None
+    """The router to join."""
+    listen: str | None = None
+    """Where to host a router instead."""
+    namespace: str | None = None
+    allow_hosts: Sequence[str] = ()
+    allow_origins: Sequence[str] = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Served:
+    urls: Sequence[str]
+    """In the order of the catalogs."""
+    instances: Mapping[str, Address]
+    """By target."""
+    network: Network
+
+
+def mocks(catalogs: Sequence[Catalog]) -> dict[str, SetUp]:
+    """`providers` that make up the behaviour of every target."""
+    return {name: partial(mock, target=name, catalogs=catalogs) for name in _targets(catalogs)}
+
+
+@asynccontextmanager
+async def serve(deployment: Deployment) -> AsyncIterator[Served]:
+    """Serve for the length of the block. Raises `StackError`.
+
+    Leaving it cancels running goals, and only then stops the providers and the router.
+    """
+    with ExitStack() as stack:
+        try:
+            network, consumer, instances = _join(deployment, stack)
+            targets = _targets(deployment.catalogs)
+            slots = {name: consumer.bind(targets[name], instances[name]) for name in targets}
+            endpoints = [Endpoint(catalog, slots) for catalog in deployment.catalogs]
+        except WireError as error:
+            raise StackError(str(error)) from None
+        try:
+            async with serve_http(
+                endpoints,
+                deployment.port,
+                allow_hosts=deployment.allow_hosts,
+                allow_origins=deployment.allow_origins,
+            ) as urls:
+                yield Served(urls, instances, network)
+        except CannotBind as error:
+            raise StackError(str(error)) from None
+
+
+def run(deployment: Deployment, on_ready: Callable[[Served], None]) -> None:
+    """Serve in the foreground until SIGINT, SIGTERM or SIGHUP. Raises `StackError`."""
+
+    async def main() -> None:
+        stop = asyncio.Event()
+        for number in stop_signals():
+            asyncio.get_running_loop().add_signal_handler(number, stop.set)
+        async with serve(deployment) as served:
+            on_ready(served)
+            await stop.wait()
+
+    uvloop.run(main())
+
+
+def _targets(catalogs: Sequence[Catalog]) -> dict[str, Contract]:
+    return {name: contract for catalog in catalogs for name, contract in catalog.contracts.items()}
+
+
+def _join(deployment: Deployment, stack: ExitStack) -> tuple[Network, Consumer, dict[str, Address]]:
+    targets = _targets(deployment.catalogs)
+    check_links(
+        deployment.links, {t: c for t, c in targets.items() if t not in deployment.providers}
+    )
+    if deployment.listen or not (deployment.links or deployment.connect):
+        router = stack.enter_context(Router(deployment.listen))
+        namespace = deployment.namespace or Network().namespace
+        network, local_core = Network((router.endpoint,), namespace), None
+    else:
+        network, local_core = locate(deployment.connect, deployment.namespace)
+    consumer = stack.enter_context(Consumer(network))
+
+    instances = {
+        target: resolve(link, targets[target], consumer, local_core)
+        for target, link in deployment.links.items()
+    }
+    # A core node of our own, so that on a shared router no real robot has these addresses.
+    core_node = f"simulated-{secrets.token_hex(4)}"
+    for target, set_up in deployment.providers.items():
+        instances[target] = Address(core_node, f"{target}_inst")
+        set_up(stack.enter_context(Node(RuntimeConfig(instances[target], network))))
+    return network, consumer, instances

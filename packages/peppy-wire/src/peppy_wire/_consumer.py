@@ -1,0 +1,125 @@
+"""Using the topics, services and actions of running providers, from asyncio."""
+
+import asyncio
+import secrets
+from collections.abc import Callable, Coroutine, Iterator
+from dataclasses import replace
+from itertools import islice
+from typing import Any, Self
+
+import zenoh
+
+from peppy_schema import Contract, Message, is_addressable
+
+from . import _envelopes as envelopes
+from ._caller import QUERY_OPTIONS, Caller
+from ._codec import Codec, codec
+from ._keys import ANY, CONSUMERS, DAEMONS, Address, Member, sender_of
+from ._sent_goal import ActionCaller, SentGoal
+from ._session import STANDALONE_CORE_NODE, Network, close_session, direct, is_message, open_session
+
+_DISCOVERY_TIMEOUT = 2.0
+
+
+class Consumer:
+    """One Zenoh session. Raises `WireError` if no router answers."""
+
+    def __init__(self, network: Network | None = None) -> None:
+        # Unique, because a provider cancels the goals of a consumer whose token vanishes.
+        self._address = Address(STANDALONE_CORE_NODE, f"consumer_{secrets.token_hex(6)}")
+        self._session = open_session(network or Network())
+        key = f"{CONSUMERS}/{self._address.core_node}/{self._address.instance_id}"
+        self._token = self._session.liveliness().declare_token(key)
+        self._tasks: set[asyncio.Task[Any]] = set()
+
+    def bind(self, contract: Contract, producer: Address) -> "Slot":
+        """The members of `contract`, as that one instance provides them."""
+        return Slot(self, contract, producer)
+
+    def find_core_nodes(self, contract: Contract, instance_id: str) -> set[str]:
+        """The core nodes under which the instance answers, and those of all daemons. Blocks."""
+        daemons = self._session.liveliness().get(DAEMONS, timeout=_DISCOVERY_TIMEOUT)
+        found = {str(reply.ok.key_expr).split("/")[1] for reply in daemons if reply.ok}
+        for member in islice(_probes(contract), 1):
+            replies = self._session.get(
+                member.selector(ANY, instance_id, self._address),
+                attachment=envelopes.PROBE,
+                timeout=_DISCOVERY_TIMEOUT,
+                **QUERY_OPTIONS,
+            )
+            found |= {sender_of(str(reply.ok.key_expr))[0] for reply in replies if reply.ok}
+        return found
+
+    def close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        close_session(self._session)
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
+        task = asyncio.create_task(work)
+        self._tasks.add(task)
+        task.add_done_callback(self._tasks.discard)
+        return task
+
+
+def _probes(contract: Contract) -> Iterator[Member]:
+    """The members that answer a probe; a topic does not."""
+    for name in filter(is_addressable, contract.services):
+        yield Member.of(contract, "service", name)
+    for name in filter(is_addressable, contract.actions):
+        yield replace(Member.of(contract, "action", name), op="goal")
+
+
+class Slot:
+    """A contract bound to one running instance."""
+
+    def __init__(self, consumer: Consumer, contract: Contract, producer: Address) -> None:
+        self._session, self._me, self._spawn = consumer._session, consumer._address, consumer._spawn
+        self._contract, self._producer = contract, producer
+        self._services: dict[str, tuple[Caller, Codec, Codec]] = {}
+        self._actions: dict[str, ActionCaller] = {}
+
+    def subscribe(self, topic: str, on_message: Callable[[Callable[[], Message]], None]) -> None:
+        """Call `on_message(read)` for each message, on Zenoh's thread, so keep it brief.
+
+        A message is neither copied nor decoded until `read()`, which any thread may call later
+        and which raises `BadMessage`.
+        """
+        member = Member.of(self._contract, "topic", topic)
+        decode = codec(self._contract.topics[topic].message).decode
+        producer = (self._producer.core_node, self._producer.instance_id)
+
+        def on_sample(sample: zenoh.Sample) -> None:
+            if is_message(sample) and sender_of(str(sample.key_expr)) == producer:
+                on_message(lambda: decode(sample.payload.to_bytes()))
+
+        self._session.declare_subscriber(
+            member.subscription(*producer, self._me), direct(on_sample)
+        )
+
+    async def call(self, service: str, request: Message, timeout: float) -> Message:
+        """Send the request once. Raises `Unreachable`, `NoAnswer`, `Refused` or `BadMessage`."""
+        if service not in self._services:
+            member = Member.of(self._contract, "service", service)
+            declared = self._contract.services[service]
+            caller = Caller(self._session, member, self._producer, self._me)
+            self._services[service] = caller, codec(declared.request), codec(declared.response)
+        caller, requests, responses = self._services[service]
+        return responses.decode(await caller.request(requests.encode(request), timeout))
+
+    def send_goal(
+        self, action: str, request: Message, on_feedback: Callable[[Message], None]
+    ) -> SentGoal:
+        """Start a goal. `on_feedback` runs on the event loop."""
+        if action not in self._actions:
+            member = Member.of(self._contract, "action", action)
+            self._actions[action] = ActionCaller(
+                self._session, member, self._contract.actions[action], self._producer, self._me
+            )
+        return SentGoal(self._actions[action], request, on_feedback, self._spawn)
