@@ -215,7 +215,7 @@ class PlainProvider(_Peer):
         call.finish(_verdict(True))
         outcome = self._record(goal_id, name)
         if self._closing.is_set():
-            return  # To the consumer, closing must look like a provider that died mid-goal.
+            return None  # To the consumer, closing must look like a provider that died mid-goal.
         with self._lock:
             self._outcomes[goal_id] = outcome, time.monotonic() + RETENTION
             self.running.discard(goal_id)

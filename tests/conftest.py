@@ -1,0 +1,89 @@
+import asyncio
+from contextlib import AsyncExitStack
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from peppy_mcp_server import Endpoint, serve_http
+from peppy_wire import Network, Router
+from support import conformance
+from support.client import Client
+from support.documents import SHARED, bench
+from support.seams import InlineExecutor, ManualClock, ScriptedBridge
+
+settings.register_profile(
+    "seeded",
+    derandomize=True,
+    deadline=None,
+    max_examples=200,
+    suppress_health_check=list(HealthCheck),
+)
+settings.load_profile("seeded")
+
+
+@pytest.fixture
+def anyio_backend():
+    return "asyncio", {"use_uvloop": True}
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path_factory, monkeypatch):
+    """No test sees the developer's own Peppy."""
+    folder = tmp_path_factory.mktemp("home")
+    monkeypatch.setenv("PEPPY_HOME", str(folder))
+    monkeypatch.delenv("PEPPY_RUNTIME_CONFIG", raising=False)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def responses(monkeypatch):
+    """Every response of every test must fit MCP's schemas."""
+    recordings = conformance.record(monkeypatch)
+    yield recordings
+    if SHARED.is_dir():
+        for recording in recordings:
+            recording.validate()
+
+
+@pytest.fixture
+def router():
+    with Router() as router:
+        yield router
+
+
+@pytest.fixture
+def network(router):
+    return Network((router.endpoint,))
+
+
+@pytest.fixture
+def clock():
+    return ManualClock()
+
+
+@pytest.fixture
+def rig():
+    return ScriptedBridge()
+
+
+@pytest.fixture
+async def connect(rig, clock):
+    """Serves catalogs over a real socket, in front of `rig`, and gives a client for each."""
+    asyncio.get_running_loop().set_default_executor(InlineExecutor())
+    async with AsyncExitStack() as stack:
+
+        async def connect(*catalogs, **options):
+            endpoints = [Endpoint(catalog, {"rig": rig}, clock) for catalog in catalogs]
+            urls = await stack.enter_async_context(serve_http(endpoints, 0, **options))
+            clients = [await stack.enter_async_context(Client(url)) for url in urls]
+            for client, endpoint in zip(clients, endpoints, strict=True):
+                client.endpoint = endpoint
+            return clients if len(clients) > 1 else clients[0]
+
+        yield connect
+        clock.advance(10**7)  # Ends the tasks that shutting down would wait for.
+
+
+@pytest.fixture
+async def client(connect):
+    return await connect(bench())
