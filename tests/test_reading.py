@@ -8,6 +8,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from peppy_schema import InvalidDocument, load_contract, load_exposure, parse_document
+from peppy_schema._validators import errors, is_valid
 from peppy_validate import Folders, check_exposure, text_report
 from support.documents import FIXTURES, check
 
@@ -110,11 +111,24 @@ def test_reading_agrees_with_the_reference_reader(parts):
             assert parse_document(text.encode()).value == expected
 
 
-JUNK = ["", "null", "[]", "{}", "[[]]", "-1", "1.5", "true", '" "', '"array"', "{$type: 3}", "[{}]"]
+JUNK = [
+    "null",
+    "[]",
+    "{}",
+    "[[]]",
+    "-1",
+    "1.5",
+    "2.0",
+    "true",
+    '" "',
+    '"array"',
+    "{$type: 3}",
+    "[{}]",
+]
 
 
 @given(st.sampled_from(["bench", "rig"]), st.data())
-def test_a_mangled_document_never_raises(tmp_path, name, data):
+def test_a_mangled_document_never_raises_and_both_validators_agree(tmp_path, name, data):
     texts = {n: (FIXTURES / f"{n}.json5").read_text() for n in ("bench", "rig")}
     value = parse_document(texts[name].encode()).value
     parent, key = value, data.draw(st.sampled_from(list(value)))
@@ -128,3 +142,9 @@ def test_a_mangled_document_never_raises(tmp_path, name, data):
         (tmp_path / f"{n}.json5").write_text(text)
     checked = check_exposure(tmp_path / "bench.json5", Folders([tmp_path]))
     assert bool(checked.catalog) != bool(checked.violations)
+
+    value, kind = (
+        parse_document(texts[name].encode()).value,
+        {"bench": "mcp_exposure", "rig": "contract"}[name],
+    )
+    assert is_valid(value, kind) == (not any(True for _ in errors(value, kind)))

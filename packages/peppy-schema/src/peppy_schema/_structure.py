@@ -6,19 +6,16 @@ The schema files carry the wording: `x-expected` says what a value must be, and 
 
 import json
 from collections.abc import Iterator
-from functools import cache
-from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 from ._document import Document
 from ._positions import Pointer
+from ._validators import errors, is_valid
 from ._violation import InvalidDocument, Violation, did_you_mean
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
-    from jsonschema.protocols import Validator
 
-_SCHEMAS = Path(__file__).with_name("schemas")
 _TYPE_WORDS = {
     "array": "a list",
     "boolean": "`true` or `false`",
@@ -45,8 +42,10 @@ def require_kind(document: Document, kind: str) -> None:
 def check_structure(document: Document, kind: str) -> list[Violation]:
     """Every way in which the document departs from `schemas/<kind>.json`."""
     found = document.flaws
+    if not found and is_valid(document.value, kind):
+        return []
     flawed = {(flaw.line, flaw.column) for flaw in found}
-    for error in _validator(kind).iter_errors(document.value):
+    for error in errors(document.value, kind):
         found += (v for v in _word(document, error) if (v.line, v.column) not in flawed)
     return list(dict.fromkeys(found))
 
@@ -54,26 +53,6 @@ def check_structure(document: Document, kind: str) -> list[Violation]:
 def dotted(at: Pointer) -> str:
     steps = (f"[{step}]" if isinstance(step, int) else f".{step}" for step in at)
     return f"`{''.join(steps).removeprefix('.')}`" if at else "the document"
-
-
-@cache
-def _validator(kind: str) -> "Validator":
-    # Imported late: they take longer to load than most commands take to run.
-    from jsonschema import Draft202012Validator, validators
-    from referencing import Registry
-    from referencing.jsonschema import DRAFT202012
-
-    schemas = {file.name: json.loads(file.read_bytes()) for file in _SCHEMAS.glob("*.json")}
-    for schema in schemas.values():
-        del schema["$schema"]  # It would switch back to the stock validator at each `$ref`.
-    registry: Registry[Any] = Registry().with_resources(
-        (name, DRAFT202012.create_resource(schema)) for name, schema in schemas.items()
-    )
-    # JSON Schema counts 2.0 as an integer; Peppy does not.
-    types = Draft202012Validator.TYPE_CHECKER.redefine("integer", lambda _, v: type(v) is int)
-    strict: Any = validators.extend(Draft202012Validator, type_checker=types)  # type: ignore[no-untyped-call]
-    validator: Validator = strict(schemas[f"{kind}.json"], registry=registry.crawl())
-    return validator
 
 
 def _word(document: Document, error: "ValidationError") -> Iterator[Violation]:

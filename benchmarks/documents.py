@@ -1,0 +1,59 @@
+"""The contract and exposure that the benchmark serves."""
+
+import json
+from pathlib import Path
+
+
+def write_documents(folder: Path, extra_tools: int = 0) -> Path:
+    """Write both documents into `folder` and return the exposure's path."""
+    point = {"x": "f64", "y": "f64", "pose": {"frame": "string", "stamp": "time"}}
+    services = {
+        "small": {"value": "i8"},
+        "floats": {"values": {"$type": "array", "$items": "f64"}},
+        "objects": {"values": {"$type": "array", "$items": point}},
+        "blob": {"data": "bytes"},
+        **{f"extra_{index}": point for index in range(extra_tools)},
+    }
+    frame = {"frame": "bytes", "encoding": "string", "width": "u32", "height": "u32"}
+    contract = {
+        "topics": [
+            {"name": "bulk", "qos_profile": "reliable", "message_format": {"data": "bytes"}},
+            {"name": "camera", "qos_profile": "sensor_data", "message_format": frame},
+        ],
+        "services": [
+            {"name": name, "request_message_format": both, "response_message_format": both}
+            for name, both in services.items()
+        ]
+        + [{"name": "shoot", "request_message_format": {"width": "u32", "height": "u32"}}],
+        "actions": [{"name": "instant"}],
+    }
+
+    def entry(name: str, key: str, **policies: object) -> dict[str, object]:
+        return {"member": name, key: name, "description": "Part of the benchmark.", **policies}
+
+    snapshot = {"freshness": {"max_age_ms": 3_600_000}, "max_result_bytes": 524288}
+    roles = {"data": "frame", "encoding": "encoding", "width": "width", "height": "height"}
+    target = {
+        "contract": {"name": "load", "tag": "v1"},
+        "topics": [
+            entry("bulk", "resource", update={"max_hz": 1}, on_oversize="reject", **snapshot),
+            entry(
+                "camera", "resource", update={"max_hz": 1000}, on_oversize="downscale", **snapshot
+            )
+            | {"representation": {"image": "jpeg", "fields": roles}},
+        ],
+        "services": [
+            entry(name, "tool", operation="mutating", deadline_ms=10000)
+            for name in [*services, "shoot"]
+        ],
+        "actions": [entry("instant", "tool", operation="long_running", deadline_ms=600000)],
+    }
+    bodies = {
+        "contract": {"interfaces": contract},
+        "mcp_exposure": {"server": {"title": "Load"}, "targets": {"load": target}},
+    }
+    folder.mkdir(exist_ok=True)
+    for kind, body in bodies.items():
+        head = {"peppy_schema": f"{kind}/v1", "manifest": {"name": "load", "tag": "v1"}}
+        (folder / f"{kind}.json5").write_text(json.dumps(head | body, indent=2))
+    return folder / "mcp_exposure.json5"
