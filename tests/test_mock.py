@@ -87,7 +87,8 @@ async def test_every_member_of_every_contract_works(tmp_path, folder):
         ({f"{VIEW}.on_oversize": "reject", f"{VIEW}.representation.image": "raw"}, {}),
         ({}, {f"{FRAME}.w": "u8"}),
         ({}, {f"{FRAME}.pixels": array("u8", 32 * 24 * 3)}),
-        ({}, {f"{FRAME}.pixels": array("u8", 32 * 32)}),
+        ({}, {f"{FRAME}.pixels": array("u8", 37 * 29)}),
+        ({}, {f"{FRAME}.pixels": array("u8", 255 * 255 * 4), f"{FRAME}.w": "u8"}),
     ],
 )
 async def test_the_picture_fits_the_format_and_the_policies(edits, contract_edits):
@@ -96,6 +97,14 @@ async def test_the_picture_fits_the_format_and_the_policies(edits, contract_edit
     async with serve(deployment) as served, Client(served.urls[0]) as client:
         snapshot = await client.first_snapshot("rig.view")
     assert min(snapshot["w"], snapshot["h"]) >= 24 and base64.b64decode(snapshot["pixels"])
+
+
+async def test_values_fit_a_tight_cap():
+    catalog = bench({"rig.topics.2.max_result_bytes": 11, "rig.services.2.max_result_bytes": 30})
+    deployment = Deployment([catalog], providers=mocks([catalog]), port=0)
+    async with serve(deployment) as served, Client(served.urls[0]) as client:
+        assert await client.first_snapshot("rig.note") == {"text": ""}
+        assert (await client.call("rig.status"))["structuredContent"]["text"] == ""
 
 
 async def test_exposures_share_a_mock_and_a_goal_fits_the_shortest_deadline():

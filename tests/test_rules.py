@@ -67,6 +67,8 @@ def assert_refused(checked, rule, words):
         ({f"{IMAGE}.image": "raw"}, "downscale-without-jpeg", "`jpeg`"),
         ({f"{SPEED}.restrict.speed": {}}, "restrict-without-bound", "`min`, `max` or both"),
         ({f"{SPEED}.restrict.speed.min": 11}, "restrict-min-above-max", "11 above `max` 10"),
+        ({f"{SPEED}.restrict.speed": {"min": True, "max": 0}}, "invalid-value", "a number"),
+        ({"server.title": "\x85"}, "invalid-value", "not blank"),
         ({f"{GO}.restrict": {}}, "unknown-key", "`restrict`"),
         ({f"{GO}.max_result_bytes": 9}, "unknown-key", "`max_result_bytes`"),
         ({"server.titel": "a", "server.title": REMOVE}, "unknown-key", "did you mean `title`?"),
@@ -175,7 +177,9 @@ def test_validation_refuses(edits, contract_edits, rule, words):
         ({f"{FRAME}.a": {"b": optional("string")}}, "optional-nested", "top-level"),
         ({f"{FRAME}.a": array(optional("string"))}, "optional-nested", "top-level"),
         ({f"{FRAME}.a": array(array("u8"))}, "array-of-arrays", "cannot be an array"),
-        ({f"{FRAME}.a": array("u8", -1)}, "invalid-value", "0 or more"),
+        ({f"{FRAME}.a": array("u8", -1)}, "invalid-value", "from 0 to"),
+        ({f"{FRAME}.a": array("u8", 2**29)}, "invalid-value", "2^29-1"),
+        ({f"{FRAME}.a": {"$type": "aray", "$items": "u8"}}, "invalid-value", "mean `array`?"),
         ({f"{FRAME}.a": {"$type": "array"}}, "missing-key", "`$items`"),
         ({f"{FRAME}.a": {"$type": "u8", "$length": 1}}, "unknown-key", "`$length`"),
         ({f"{FRAME}.a": {"$type": "u8", "$default": 1}}, "unknown-key", "`$default`"),
@@ -240,6 +244,16 @@ def test_every_validation_violation_comes_at_once():
         "restrict-bound",
         "unknown-member",
     ]
+
+
+def test_a_flood_of_violations_is_cut_and_says_so():
+    violations = check({"targets": {"a" * 100_000: RIG_ONLY | {"topics": [{}] * 9000}}}).violations
+    assert (len(violations), violations[-1].rule) == (1001, "too-many-violations")
+    assert len(violations[0].message) < 5000
+
+
+def test_a_contract_without_an_identity_is_pointed_out():
+    assert_refused(check({}, {"manifest.tag": REMOVE}), "contract-unresolved", "rig.json5: not a")
 
 
 def test_a_target_name_follows_the_rules_of_a_node_name():

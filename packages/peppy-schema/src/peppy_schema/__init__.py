@@ -36,7 +36,7 @@ from ._message_format import (
 )
 from ._parse_exposure import load_exposure, parse_exposure
 from ._positions import Pointer
-from ._violation import InvalidDocument, Violation, did_you_mean, printable
+from ._violation import InvalidDocument, Violation, collect, did_you_mean, printable
 
 __all__ = [
     "INTEGER_RANGES",
@@ -66,6 +66,7 @@ __all__ = [
     "Topic",
     "TopicEntry",
     "Violation",
+    "collect",
     "did_you_mean",
     "is_addressable",
     "load_contract",

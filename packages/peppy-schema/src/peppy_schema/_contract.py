@@ -9,8 +9,7 @@ from typing import Any, Literal
 from ._document import Document, StrPath, read_document
 from ._message_format import MessageFormat, build_object
 from ._raw import SECTIONS, repeats
-from ._structure import check_structure, require_kind
-from ._violation import InvalidDocument
+from ._structure import require_kind, require_structure
 
 QosProfile = Literal["sensor_data", "standard", "reliable", "critical"]
 
@@ -66,13 +65,12 @@ def load_contract(path: StrPath) -> Contract:
 def parse_contract(document: Document) -> Contract:
     """Raises `InvalidDocument` with every violation."""
     require_kind(document, "contract")
-    violations = check_structure(document, "contract")
     interfaces = document.value.get("interfaces")
-    for at, kind, name in repeats(interfaces, ("interfaces",), "name"):
-        message = f"{kind} `{name}` is declared twice"
-        violations.append(document.violation("member-declared-twice", at, message))
-    if violations:
-        raise InvalidDocument(violations)
+    declared_twice = (
+        document.violation("member-declared-twice", at, f"{kind} `{name}` is declared twice")
+        for at, kind, name in repeats(interfaces, ("interfaces",), "name")
+    )
+    require_structure(document, "contract", declared_twice)
 
     manifest = document.value["manifest"]
     topics, services, actions = (interfaces.get(section, ()) for section in SECTIONS)

@@ -50,6 +50,8 @@ class Document:
     ) -> Violation:
         """A violation placed at a value or, with `key`, at the key that holds it."""
         offset = (self._positions.keys if key else self._positions.values)[at]
+        if len(message) > 4000:  # A huge key would else be repeated in each message under it.
+            message = f"{message[:2000]}...{message[-2000:]}"
         return Violation(rule, message, self.path, *self._lines.position(offset), hint)
 
 
@@ -88,8 +90,6 @@ def parse_document(content: bytes, path: StrPath = "<document>") -> Document:
     except UnicodeDecodeError as error:
         line = content.count(b"\n", 0, error.start) + 1
         raise _refusal("encoding", "the file is not UTF-8; save it as UTF-8", path, line) from None
-    if not text.strip():
-        raise _refusal("syntax", "the file is empty", path)
     lines = _Lines(text)
     try:
         return Document(os.fspath(path), content, decode(text), lines, find_positions(text))

@@ -1,4 +1,8 @@
-"""JSON5 text to a value. Knows nothing of Peppy's documents."""
+"""JSON5 text to a value. Knows nothing of Peppy's documents.
+
+pyjson5 reads; it is a thousand times faster than the reference reader, json5, to which a
+property test holds it. It lets some malformed tokens through, which `_positions` refuses.
+"""
 
 import re
 from typing import Any
@@ -6,45 +10,49 @@ from typing import Any
 import pyjson5
 
 MAX_NESTING = 32
-_TOO_DEEP = f"nesting is deeper than the limit of {MAX_NESTING}"
+
+TOKEN = re.compile(
+    r"""//[^\n\r\u2028\u2029]* | /\*.*?(?:\*/|\Z)
+      | ( "(?:[^"\\]++|\\.)*+"? | '(?:[^'\\]++|\\.)*+'? | [{}\[\]] | [^\s\ufeff{}\[\]:,"'/]+ )""",
+    re.DOTALL | re.VERBOSE,
+)
+"""A comment, or in group 1 a string, a bracket or a bare word."""
 
 
 class Json5Error(Exception):
     def __init__(self, rule: str, message: str, offset: int) -> None:
-        super().__init__(message)
+        super().__init__(f"not valid JSON5: {message}" if rule == "syntax" else message)
         self.rule, self.offset = rule, offset
-
-    @classmethod
-    def too_deep(cls, offset: int) -> "Json5Error":
-        return cls("document-too-deep", _TOO_DEEP, offset)
 
 
 def decode(text: str) -> Any:
-    """Decode with pyjson5, which is a thousand times faster, or else with the reference, json5.
-
-    pyjson5 gives `\\U` a meaning that JSON5 does not. It also lets malformed numbers
-    through, which `_positions` refuses.
-    """
     try:
-        if "\\U" not in text:
-            return pyjson5.decode(text, maxdepth=MAX_NESTING)
-    except pyjson5.Json5NestingTooDeep as error:
-        near = re.search(r"near (\d+)", str(error))
-        raise Json5Error.too_deep(int(near[1]) - 1 if near else 0) from None
-    except pyjson5.Json5Exception:
-        pass
-    return _decode_with_reference(text)
+        plain = TOKEN.sub(_without_long_escapes, text) if "\\U" in text else text
+        return pyjson5.decode(plain, maxdepth=MAX_NESTING)
+    except pyjson5.Json5DecoderException as error:
+        raise _explain(error, text) from None
 
 
-def _decode_with_reference(text: str) -> Any:
-    import json5  # Slow to import, and rarely needed.
+def _without_long_escapes(token: re.Match[str]) -> str:
+    """In a JSON5 string `\\U` is just `U`, but pyjson5 reads it as Python does."""
+    if token[0][0] not in "\"'":
+        return token[0]
+    plain = re.sub(r"\\U|(\\.)", lambda escape: escape[1] or "U", token[0], flags=re.DOTALL)
+    return plain.ljust(len(token[0]))  # Keeps later offsets true.
 
-    try:
-        value, problem, offset = json5.parse(text)
-    except RecursionError:
-        raise Json5Error.too_deep(0) from None
-    if problem is None:
-        return value
-    if found := re.search(r"Unexpected (.*) at column", problem, re.DOTALL):
-        problem = f"unexpected {found[1]}"
-    raise Json5Error("syntax", f"not valid JSON5: {problem}", offset or 0)
+
+def _explain(error: pyjson5.Json5DecoderException, text: str) -> Json5Error:
+    said = error.message or ""
+    offset = max(int(near[1]) - 1, 0) if (near := re.search(r"near (\d+)", said)) else 0
+    if isinstance(error, pyjson5.Json5NestingTooDeep):
+        message = f"nesting is deeper than the limit of {MAX_NESTING}"
+        return Json5Error("document-too-deep", message, offset)
+    if "NumericLiteral" in said:
+        return Json5Error("syntax", "this number is malformed or too large", offset)
+    if unclosed := re.match(r"Unclosed b'(object|array|string|comment)'", said):
+        return Json5Error("syntax", f"the {unclosed[1]} that starts here is not closed", offset)
+    if isinstance(error, pyjson5.Json5EOF):
+        message = "the file ends too soon" if text.strip() else "the file is empty"
+        return Json5Error("syntax", message, offset)
+    comma = "; is a comma missing?" if said.startswith("Expected b'comma'") else ""
+    return Json5Error("syntax", f"unexpected `{text[offset : offset + 1]}`{comma}", offset)

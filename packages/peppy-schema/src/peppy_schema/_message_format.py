@@ -4,8 +4,7 @@ from dataclasses import dataclass
 from typing import Any, TypeAlias
 
 from ._document import Document
-from ._structure import check_structure
-from ._violation import InvalidDocument
+from ._structure import require_structure
 
 INTEGER_RANGES = {
     **{f"u{bits}": (0, 2**bits - 1) for bits in (8, 16, 32, 64)},
@@ -47,8 +46,8 @@ class Object:
     fields: tuple[Field, ...] = ()
     """In document order, which is their order on the wire."""
 
-    def field(self, name: str) -> Field | None:
-        return next((field for field in self.fields if field.name == name), None)
+    def by_name(self) -> dict[str, Field]:
+        return {field.name: field for field in self.fields}
 
 
 FieldType: TypeAlias = Primitive | Bytes | Array | Object
@@ -62,8 +61,7 @@ Message: TypeAlias = dict[str, Any]
 
 def parse_message_format(document: Document) -> MessageFormat:
     """A document that holds a bare message format. Raises `InvalidDocument`."""
-    if violations := check_structure(document, "message_format"):
-        raise InvalidDocument(violations)
+    require_structure(document, "message_format")
     return build_object(document.value)
 
 

@@ -17,8 +17,8 @@ from ._exposure import (
 )
 from ._positions import Pointer
 from ._raw import entries, pairs, repeats
-from ._structure import check_structure, dotted, require_kind
-from ._violation import InvalidDocument, Violation
+from ._structure import dotted, require_kind, require_structure
+from ._violation import Violation
 
 
 def load_exposure(path: StrPath) -> Exposure:
@@ -29,8 +29,7 @@ def load_exposure(path: StrPath) -> Exposure:
 def parse_exposure(document: Document) -> Exposure:
     """Raises `InvalidDocument` with every violation. Contracts are not consulted."""
     require_kind(document, "mcp_exposure")
-    if violations := [*check_structure(document, "mcp_exposure"), *_parse_rules(document)]:
-        raise InvalidDocument(violations)
+    require_structure(document, "mcp_exposure", _parse_rules(document))
     manifest, server = document.value["manifest"], document.value["server"]
     return Exposure(
         name=manifest["name"],
@@ -57,7 +56,7 @@ def _parse_rules(document: Document) -> Iterator[Violation]:
                 yield document.violation("public-name-claimed-twice", (*at, key), message)
             for field, bounds in pairs(entry, "restrict"):
                 match bounds:
-                    case {"min": int(low) | float(low), "max": int(high) | float(high)}:
+                    case {"min": low, "max": high} if {type(low), type(high)} <= {int, float}:
                         if low > high:
                             place = (*at, "restrict", field)
                             message = f"{dotted(place)} has `min` {low} above `max` {high}"

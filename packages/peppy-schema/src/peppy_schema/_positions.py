@@ -8,16 +8,11 @@ import re
 import sys
 from dataclasses import dataclass, field
 
-from ._json5 import MAX_NESTING, Json5Error, decode
+from ._json5 import TOKEN, Json5Error, decode
 
 Pointer = tuple[str | int, ...]
 """The keys and indexes that lead from the root of a document to a value."""
 
-_TOKEN = re.compile(
-    r"""//[^\n\r\u2028\u2029]* | /\*.*?\*/
-      | ( "(?:[^"\\]++|\\.)*+" | '(?:[^'\\]++|\\.)*+' | [{}\[\]] | [^\s\ufeff{}\[\]:,"'/]+ )""",
-    re.DOTALL | re.VERBOSE,
-)
 _NUMBER = re.compile(
     r"[+-]?(0[xX][0-9a-fA-F]+|((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?|Infinity|NaN)"
 )
@@ -37,15 +32,15 @@ def find_positions(text: str) -> Positions:
     # For each open container: its pointer, and an array's next index or an object's keys.
     parents: list[tuple[Pointer, int | set[str]]] = []
     key: str | None = None
-    for match in _TOKEN.finditer(text):
+    for match in TOKEN.finditer(text):
         token, offset = match[1], match.start()
         if token is None:
             continue
         if token in ("}", "]"):
             parents.pop()
             continue
-        if "\\u" in token and token[0] in "\"'" and re.search("[\ud800-\udfff]", decode(token)):
-            found.errors.append(Json5Error("syntax", "text holds half a surrogate pair", offset))
+        if "\\" in token:
+            _check_escapes(token, offset)
 
         at: Pointer = ()
         if parents:
@@ -66,8 +61,6 @@ def find_positions(text: str) -> Positions:
         found.values[at] = offset
         if token in ("{", "["):
             parents.append((at, set() if token == "{" else 0))
-            if len(parents) > MAX_NESTING:
-                raise Json5Error.too_deep(offset)
         elif token[0] not in "\"'" and token not in ("true", "false", "null"):
             _check_number(token, offset, found.errors)
     return found
@@ -79,9 +72,16 @@ def _key(token: str) -> str:
     return token[1:-1] if token[0] in "\"'" else token
 
 
+def _check_escapes(token: str, offset: int) -> None:
+    if token[0] not in "\"'" and "\\U" in token:
+        raise Json5Error("syntax", "a key without quotes cannot hold `\\U`", offset)
+    if re.search("[\ud800-\udfff]", _key(token)):
+        raise Json5Error("syntax", "this text holds half a surrogate pair", offset)
+
+
 def _check_number(token: str, offset: int, errors: list[Json5Error]) -> None:
-    if not _NUMBER.fullmatch(token):
-        raise Json5Error("syntax", f"not valid JSON5: `{token}` is not a number", offset)
+    if len(token) > 1000 or not _NUMBER.fullmatch(token):
+        raise Json5Error("syntax", "this number is malformed or too large", offset)
     number = int(token, 16) if "x" in token.lower() else float(token)
     if not abs(number) <= sys.float_info.max:
         errors.append(Json5Error("not-finite", f"`{token[:40]}` is not a finite number", offset))

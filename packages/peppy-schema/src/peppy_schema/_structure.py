@@ -5,13 +5,14 @@ The schema files carry the wording: `x-expected` says what a value must be, and 
 """
 
 import json
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
+from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from ._document import Document
 from ._positions import Pointer
 from ._validators import errors, is_valid
-from ._violation import InvalidDocument, Violation, did_you_mean
+from ._violation import InvalidDocument, Violation, collect, did_you_mean
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -39,15 +40,19 @@ def require_kind(document: Document, kind: str) -> None:
     raise InvalidDocument([document.violation("wrong-schema", at, message)])
 
 
-def check_structure(document: Document, kind: str) -> list[Violation]:
-    """Every way in which the document departs from `schemas/<kind>.json`."""
-    found = document.flaws
-    if not found and is_valid(document.value, kind):
-        return []
-    flawed = {(flaw.line, flaw.column) for flaw in found}
-    for error in errors(document.value, kind):
-        found += (v for v in _word(document, error) if (v.line, v.column) not in flawed)
-    return list(dict.fromkeys(found))
+def require_structure(document: Document, kind: str, rules: Iterable[Violation] = ()) -> None:
+    """Raises `InvalidDocument` with each departure from `schemas/<kind>.json` and from `rules`."""
+    if violations := collect(chain(_departures(document, kind), rules)):
+        raise InvalidDocument(violations)
+
+
+def _departures(document: Document, kind: str) -> Iterator[Violation]:
+    flaws = document.flaws
+    yield from flaws
+    if not is_valid(document.value, kind):
+        flawed = {(flaw.line, flaw.column) for flaw in flaws}
+        for error in errors(document.value, kind):
+            yield from (v for v in _word(document, error) if (v.line, v.column) not in flawed)
 
 
 def dotted(at: Pointer) -> str:

@@ -9,8 +9,8 @@ from PIL import Image, ImageDraw
 _BARS = ["#c0c0c0", "#c0c030", "#30c0c0", "#30c030", "#c030c0", "#c03030", "#3030c0"]
 
 
-def draw_picture(width: int, height: int, brightness: int = 0) -> bytes:
-    """The picture of this moment as `rgb8`, with `brightness` added to every level."""
+def draw_picture(width: int, height: int, brightness: int = 0) -> Image.Image:
+    """The picture of this moment, with `brightness` added to every level."""
     image = _backdrop(width, height).copy()
     radius, floor = height / 9, height * 0.8
     phase = time.monotonic() * 1.3
@@ -21,7 +21,7 @@ def draw_picture(width: int, height: int, brightness: int = 0) -> bytes:
     draw.circle((x, y), radius, "#e87820")
     if brightness:
         image = image.point([min(max(level + brightness, 0), 255) for level in range(256)] * 3)
-    return image.tobytes()
+    return image
 
 
 @cache

@@ -4,6 +4,7 @@ import math
 import re
 import time
 import zlib
+from itertools import cycle, islice
 from typing import Any
 
 from peppy_schema import (
@@ -31,6 +32,16 @@ def plausible(message_format: MessageFormat, step: int = 1, done: float = 1) -> 
     return message
 
 
+def shortened(kind: FieldType, value: Any) -> Any:
+    """The value without its optional fields, and with all of variable length made empty."""
+    match kind:
+        case Object(fields):
+            return {f.name: shortened(f.type, value[f.name]) for f in fields if not f.optional}
+        case Array(_, None) | Bytes(None) | Primitive("string"):
+            return value[:0]
+    return value
+
+
 def echo(request_format: MessageFormat, request: Message, reply_format: MessageFormat) -> Message:
     """The fields of a reply that repeat the request: `value` as `current_value`, and the like."""
     echoed = {}
@@ -54,7 +65,10 @@ def _value(kind: FieldType, name: str, step: int, done: float, depth: int = 0) -
         case Array(items, length):
             # Only outer arrays get several items, or nesting would multiply them without end.
             count = length if length is not None else 3 if depth < 2 else 1
-            return [_value(items, f"{name} {i}", step, done, depth + 1) for i in range(count)]
+            run = [
+                _value(items, f"{name} {i}", step, done, depth + 1) for i in range(min(count, 16))
+            ]
+            return list(islice(cycle(run), count))
         case Bytes(length):
             return bytes(4 if length is None else length)
         case Primitive("bool"):

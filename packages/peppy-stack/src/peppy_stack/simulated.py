@@ -22,7 +22,7 @@ def uvc_camera(node: Node) -> None:
 
     @camera.topic("video_stream", hz=_FPS)
     def capture() -> Message:
-        return {"frame": draw_picture(640, 480, brightness), **_STREAM}
+        return {"frame": draw_picture(640, 480, brightness).tobytes(), **_STREAM}
 
     @camera.service("video_stream_info")
     def info(_: Message) -> Message:

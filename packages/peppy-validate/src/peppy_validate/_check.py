@@ -12,6 +12,7 @@ from peppy_schema import (
     Exposure,
     InvalidDocument,
     Violation,
+    collect,
     parse_exposure,
     read_document,
 )
@@ -64,8 +65,7 @@ def _check(reference: str, folders: Folders) -> tuple[Checked, Exposure | None]:
         return Checked(path, identity, error.violations), None
 
     contracts: dict[str, Contract] = {}
-    # Two targets that share a broken contract would report it twice.
-    violations = tuple(dict.fromkeys(_validate(exposure, folders, contracts)))
+    violations = collect(_validate(exposure, folders, contracts))
     catalog = None if violations else derive_catalog(exposure, contracts)
     return Checked(path, identity, violations, catalog), exposure
 
@@ -86,7 +86,10 @@ def _validate(
 ) -> Iterator[Violation]:
     """Every violation. Each contract that resolves is put in `contracts`, by target."""
     violation = exposure.document.violation
+    broken = set()
     for target in exposure.targets:
+        if target.contract in broken:
+            continue
         at = (*target.at, "contract")
         try:
             contract = contracts[target.name] = folders.contract(target.contract)
@@ -94,6 +97,7 @@ def _validate(
             yield violation("contract-unresolved", at, str(error), error.hint)
             continue
         except InvalidDocument as error:
+            broken.add(target.contract)
             prefix = f"contract `{target.contract}` does not parse: "
             yield from (replace(v, message=prefix + v.message) for v in error.violations)
             continue

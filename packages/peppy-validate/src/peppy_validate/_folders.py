@@ -62,8 +62,12 @@ class _Folder:
             except InvalidDocument as error:
                 self.unreadable.append(str(error))
                 continue
-            if document.identity:
+            if document.identity and document.identity[0].endswith("/v1"):
                 found.setdefault(document.identity, []).append(document)
+                continue
+            match document.value:
+                case {"peppy_schema": str(schema)} if schema.startswith(("contract", "mcp_")):
+                    self.unreadable.append(f"{file}: not a `/v1` document with a name and a tag")
         return found
 
 

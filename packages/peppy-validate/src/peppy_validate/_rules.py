@@ -128,12 +128,13 @@ def _representation(entry: TopicEntry, message_format: MessageFormat) -> Iterato
         message = "has no message format for a `representation` to read"
         yield Finding("representation-without-format", at, message)
         return
+    fields = message_format.by_name()
     for role, name in asdict(entry.representation.fields).items():
         place, uses = (*at, "fields", role), f"takes its image `{role}` from `{name}`"
-        field = message_format.field(name)
+        field = fields.get(name)
         if field is None:
             message = f"{uses}, which is not a top-level field of the message"
-            yield Finding("image-field-missing", place, message, _near(name, message_format))
+            yield Finding("image-field-missing", place, message, did_you_mean(name, fields))
         elif field.optional:
             yield Finding("image-field-optional", place, f"{uses}, which is `$optional`")
         elif not _can_play(role, field.type):
@@ -169,12 +170,13 @@ def _size_limit(
 
 
 def _restrict(entry: ServiceEntry, request: MessageFormat) -> Iterator[Finding]:
+    fields = request.by_name()
     for name, bounds in entry.restrict.items():
         at, restricts = (*entry.at, "restrict", name), f"restricts `{name}`"
-        field = request.field(name)
+        field = fields.get(name)
         if field is None:
             message = f"{restricts}, which is not a top-level field of the request"
-            yield Finding("restrict-unknown-field", at, message, _near(name, request))
+            yield Finding("restrict-unknown-field", at, message, did_you_mean(name, fields))
             continue
         token = field.type.token if isinstance(field.type, Primitive) else ""
         if token in ("u64", "i64"):
@@ -190,10 +192,6 @@ def _restrict(entry: ServiceEntry, request: MessageFormat) -> Iterator[Finding]:
         elif token not in ("f32", "f64"):
             message = f"{restricts}, which is {_describe(field.type)}, not a number"
             yield Finding("restrict-not-numeric", at, message)
-
-
-def _near(name: str, message_format: MessageFormat) -> str | None:
-    return did_you_mean(name, (field.name for field in message_format.fields))
 
 
 def _describe(kind: FieldType) -> str:

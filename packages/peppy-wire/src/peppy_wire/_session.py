@@ -31,6 +31,8 @@ class Router:
     def __init__(self, endpoint: str | None = None) -> None:
         self.endpoint = endpoint or f"tcp/127.0.0.1:{_free_port()}"
         failure = f"cannot listen on {self.endpoint}"
+        if self.endpoint.endswith(":0"):
+            raise WireError(f"{failure}: nodes need to know the port, so name one")
         self._session = _open(failure, mode="router", listen={"endpoints": [self.endpoint]})
 
     def close(self) -> None:
