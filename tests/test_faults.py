@@ -1,6 +1,8 @@
 """Our server and our provider over real Zenoh, when things go wrong."""
 
 import asyncio
+import signal
+import sys
 import threading
 from contextlib import asynccontextmanager, contextmanager
 from types import SimpleNamespace
@@ -11,6 +13,7 @@ from peppy_stack import Deployment, Link, serve
 from peppy_wire import Address, Consumer, Ending, Network, Node, Router, RuntimeConfig, WireError
 from support.client import Client, error_of, eventually
 from support.documents import RIG, bench
+from support.processes import running
 
 ADDRESS = Address("robot", "rig_inst")
 SHORT = {"rig.services.0.deadline_ms": 200, "rig.actions.0.deadline_ms": 400}
@@ -53,7 +56,7 @@ def robot(network, address=ADDRESS):
 async def served(network, edits=None):
     links = {"rig": Link("rig_inst", "robot")}
     deployment = Deployment([bench(edits)], links, port=0, connect=network.endpoints[0])
-    async with serve(deployment) as running, Client(running.urls[0]) as client:
+    async with serve(deployment) as server, Client(server.urls[0]) as client:
         yield client
 
 
@@ -192,7 +195,6 @@ async def test_a_goal_cancelled_while_it_queues_never_starts(network):
 
     with Node(RuntimeConfig(ADDRESS, network)) as node, Consumer(network) as consumer:
         rig = node.implement(RIG)
-        rig.service("secret_service")(lambda _: None)
 
         @rig.action("move", accept=slow_accept)
         def move(goal):
@@ -203,14 +205,43 @@ async def test_a_goal_cancelled_while_it_queues_never_starts(network):
         first = slot.send_goal("move", {"label": "first"}, print)
         await eventually(entered.is_set)
         second = slot.send_goal("move", {"label": "second"}, print)
-        for step in (lambda: None, second.cancel):
-            step()
-            await asyncio.sleep(0)
-            await slot.call("secret_service", {}, 5)  # Queries keep their order.
+        [server] = rig._actions
+        await eventually(lambda: len(server._running) == 2)
+        second.cancel()
+        await eventually(lambda: any(goal.cancel.is_set() for goal in server._running.values()))
         release.set()
         assert (await first.outcome).ending is Ending.COMPLETED
         assert (await second.outcome).ending is Ending.REJECTED
         assert started == ["first"]
+
+
+STALLING_PROVIDER = """
+import sys
+from peppy_schema import load_contract
+from peppy_wire import Address, Network, Node, RuntimeConfig
+
+with Node(RuntimeConfig(Address("robot", "stalled"), Network((sys.argv[1],)))) as node:
+    node.implement(load_contract(sys.argv[2])).service("store")(lambda _: None)
+    node.serve()
+"""
+
+
+async def test_a_cancel_does_not_queue_behind_a_large_request_to_a_stalled_provider(network):
+    command = (sys.executable, "-c", STALLING_PROVIDER, *network.endpoints, RIG.document.path)
+    with robot(network) as seen, Consumer(network) as consumer, running(*command) as process:
+        stalled = consumer.bind(RIG, Address("robot", "stalled"))
+        await stalled.call("store", {"serial": 0, "blob": b"", "at": 0}, 20)
+        goal = consumer.bind(RIG, ADDRESS).send_goal("move", {"label": "a"}, print)
+        await eventually(lambda: seen.goals)
+
+        process.send_signal(signal.SIGSTOP)
+        large = {"serial": 0, "blob": bytes(12_000_000), "at": 0}
+        call = asyncio.create_task(stalled.call("store", large, 60))
+        await asyncio.wait([call], timeout=0.5)  # Until the link is full.
+        goal.cancel()
+        await eventually(lambda: seen.stopped)
+        process.send_signal(signal.SIGCONT)
+        assert await call == {}  # Zenoh had not yet given up on the link.
 
 
 def test_a_provider_s_mistakes_are_named(network):

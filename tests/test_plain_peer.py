@@ -3,13 +3,14 @@
 import asyncio
 import base64
 import io
+import json
 from dataclasses import replace
 
 import pytest
 from PIL import Image
 
 from peppy_stack import Deployment, Link, serve, simulated
-from peppy_wire import Address, Node, RuntimeConfig, _action_server
+from peppy_wire import Address, Node, Router, RuntimeConfig, _action_server, _sent_goal
 from support.client import Client, RpcError, error_of, eventually
 from support.documents import example
 from support.plain_peer import PlainConsumer, PlainProvider
@@ -114,6 +115,37 @@ async def test_a_goal_accepted_after_its_deadline_is_cancelled(client, provider)
     provider.release.set()
     await eventually(lambda: len(provider.cancels) == 2 and not provider.running)
     assert provider.goals == ["late"]
+
+
+async def test_a_cancel_that_is_not_taken_is_sent_again(client, provider):
+    provider.cancels_to_garble = 2
+    task_id = await client.start(RECORD, episode_name="endless")
+    await client.feedback(task_id)
+    await client.cancel(task_id)
+    assert (await client.ending(task_id))["status"] == "cancelled"
+
+
+async def test_a_goal_cut_off_by_the_router_is_cancelled_on_reconnecting(client, provider, router):
+    task_id = await client.start(RECORD, episode_name="endless")
+    await client.feedback(task_id)
+    router.close()
+    message = (await client.ending(task_id))["error"]["message"]
+    assert "router was lost, so the robot may still be moving" in message
+    assert provider.running
+    with Router(router.endpoint):
+        await eventually(lambda: not provider.running)
+    assert provider.goals == ["endless"]
+
+
+async def test_a_goal_outlives_its_result_polls(client, monkeypatch):
+    monkeypatch.setattr(_sent_goal, "_POLL_TIMEOUT", 0.5)
+    task_id = await client.start(RECORD, episode_name="endless")
+
+    def long_past_the_timeout(task):
+        assert task["status"] == "working"
+        return json.loads(task.get("statusMessage", "{}")).get("frame", 0) > 90
+
+    await client.task_when(task_id, long_past_the_timeout)
 
 
 async def test_a_lost_token_abandons_the_goal_and_cancels_it(client, provider):

@@ -229,6 +229,7 @@ async def test_a_task_outlives_its_client(client, rig):
 async def test_a_listener_follows_a_task(client, rig, moving):
     async with client.listen(taskIds=[moving, "absent"]) as stream:
         assert (await anext(stream))["params"]["notifications"] == {"taskIds": [moving]}
+        assert (await anext(stream))["params"]["status"] == "working"
         rig.goals[0].end(Ending.COMPLETED, RESULT)
         update = await anext(stream)
     assert update["method"] == "notifications/tasks"

@@ -6,6 +6,7 @@ import pytest
 
 from peppy_wire import BadMessage, NoAnswer, Refused, Unreachable
 from support.client import error_of, eventually
+from support.documents import array, check
 
 
 async def test_a_call_answers_in_the_same_request(client, rig):
@@ -21,6 +22,16 @@ async def test_arguments_reach_the_provider_as_native_values(client, rig):
     result = await client.call("rig.keep", serial="7", blob="AQI=", at="1969-12-31T23:59:59Z")
     assert rig.calls[0][1] == {"serial": 7, "blob": b"\1\2", "at": -(10**9)}
     assert result["structuredContent"] == {}
+
+
+async def test_large_arguments_and_answers_are_converted_like_small_ones(connect, rig):
+    formats = ("request_message_format", "response_message_format")
+    contract = {f"interfaces.services.1.{key}": {"values": array("u64")} for key in formats}
+    client = await connect(check({}, contract).catalog)
+    rig.response, values = {"values": list(range(5000))}, [str(n) for n in range(5000)]
+    assert (await client.call("rig.keep", values=values))["structuredContent"] == {"values": values}
+    assert rig.calls[0][1] == rig.response
+    assert "/values/5000" in error_of(await client.call("rig.keep", values=[*values, 1]))[1]
 
 
 async def test_missing_arguments_mean_none(client, rig):

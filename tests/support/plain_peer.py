@@ -247,9 +247,14 @@ class PlainProvider(_Peer):
             congestion_control=zenoh.CongestionControl.BLOCK,
         )
 
+    cancels_to_garble = 0
+
     def _cancel(self, call):
         call.ack()
         goal_id, _ = _split_id(call.payload)
+        if self.cancels_to_garble:
+            self.cancels_to_garble -= 1
+            return call.finish(b"?")
         with self._lock:
             if goal_id in self.running:
                 self._signalled.add(goal_id)

@@ -15,6 +15,7 @@ from peppy_schema import Message
 
 from ._jsonrpc import INTERNAL_ERROR, INVALID_PARAMS, RpcError, encode
 from ._limits import MAX_OPEN
+from ._offload import convert
 from ._results import ToolResult
 from ._seams import Bridge, Clock
 from ._services import ServedService
@@ -75,7 +76,7 @@ class Endpoint:
         if isinstance(tool, ServedAction) and not tasks:
             raise NeedsTasks
         try:
-            request = tool.to_request(arguments)
+            request = await convert(tool.to_request, arguments)
         except InvalidValue as error:
             text = f"invalid arguments for `{name}`; nothing was sent:\n{error}"
             return ToolResult(text, "invalid_arguments", error.issues)
@@ -103,7 +104,10 @@ class Endpoint:
             raise RpcError(INTERNAL_ERROR, _SHUTTING_DOWN)
         known = [uri for uri in dict.fromkeys(uris) if uri in self._snapshots]
         tasks = {key: self._tasks[key] for key in task_ids if key in self._tasks}
-        return self.subscriptions.open([*known, *tasks]), known, tasks
+        subscription = self.subscriptions.open([*known, *tasks])
+        for task_id in tasks:  # It may have asked its question, or ended, already.
+            subscription.tell(task_id)
+        return subscription, known, tasks
 
     async def close(self) -> None:
         """Refuse new calls, cancel every goal, wait a little for the stops, and end streams."""

@@ -4,6 +4,7 @@ from peppy_mapping import ServiceTool, from_json
 from peppy_schema import Message
 from peppy_wire import BadMessage, NoAnswer, Refused, Unreachable
 
+from ._offload import convert
 from ._results import Answers, ToolResult, unreadable_answer
 from ._seams import Bridge
 
@@ -29,7 +30,7 @@ class ServedService:
             if error.timed_out:
                 return self.unanswered(self._too_late(error), "deadline_exceeded")
             return self.unanswered(str(error), "no_answer")
-        return self._answers.result(response)
+        return await convert(self._answers.result, response)
 
     def unanswered(self, cause: str, code: str) -> ToolResult:
         """The result of a request that may have been delivered."""

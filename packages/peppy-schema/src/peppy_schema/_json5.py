@@ -49,6 +49,8 @@ def _explain(error: pyjson5.Json5DecoderException, text: str) -> Json5Error:
         return Json5Error("document-too-deep", message, offset)
     if "NumericLiteral" in said:
         return Json5Error("syntax", "this number is malformed or too large", offset)
+    if "surrogate" in said:
+        return Json5Error("syntax", "this text holds half a surrogate pair", offset)
     if unclosed := re.match(r"Unclosed b'(object|array|string|comment)'", said):
         return Json5Error("syntax", f"the {unclosed[1]} that starts here is not closed", offset)
     if isinstance(error, pyjson5.Json5EOF):

@@ -39,8 +39,8 @@ def find_positions(text: str) -> Positions:
         if token in ("}", "]"):
             parents.pop()
             continue
-        if "\\" in token:
-            _check_escapes(token, offset)
+        if "\\U" in token and token[0] not in "\"'":
+            raise Json5Error("syntax", "a key without quotes cannot hold `\\U`", offset)
 
         at: Pointer = ()
         if parents:
@@ -70,13 +70,6 @@ def _key(token: str) -> str:
     if "\\" in token:
         return str(next(iter(decode(f"{{{token}:0}}"))))
     return token[1:-1] if token[0] in "\"'" else token
-
-
-def _check_escapes(token: str, offset: int) -> None:
-    if token[0] not in "\"'" and "\\U" in token:
-        raise Json5Error("syntax", "a key without quotes cannot hold `\\U`", offset)
-    if re.search("[\ud800-\udfff]", _key(token)):
-        raise Json5Error("syntax", "this text holds half a surrogate pair", offset)
 
 
 def _check_number(token: str, offset: int, errors: list[Json5Error]) -> None:

@@ -22,8 +22,9 @@ from ._envelopes import CancelReply, GoalStatus
 from ._errors import BadMessage, Refused
 from ._goal import Goal
 from ._keys import CONSUMERS, Address, Member, feedback_suffix
-from ._responder import Request, Worker, declare, reason_for
+from ._responder import Request, declare, reason_for
 from ._session import direct
+from ._worker import Worker
 
 Accept = Callable[[Message], Message | None]
 Work = Callable[[Goal], Message | None]

@@ -16,7 +16,8 @@ import zenoh
 from . import _envelopes as envelopes
 from ._errors import NoAnswer, Refused, Unreachable
 from ._keys import Address, Member
-from ._session import as_bytes, direct
+from ._session import Network, as_bytes, close_session, direct, open_session
+from ._worker import Worker
 
 QUERY_OPTIONS: dict[str, Any] = {
     "target": zenoh.QueryTarget.ALL,
@@ -26,106 +27,134 @@ QUERY_OPTIONS: dict[str, Any] = {
 }
 
 _LONGEST_TIMEOUT = 365 * 86400.0
+# A query that times out in a router ends just as one whose provider died, so ours is the first
+# timer to fire.
+_ZENOH_TIMEOUT_MARGIN = 1.0
 
 
-@dataclass(slots=True)
+class Channel:
+    """A connection to the router. Sending blocks while it is congested, so a thread does that."""
+
+    def __init__(self, network: Network, name: str) -> None:
+        self.session = open_session(network)
+        self.sender = Worker(name)
+
+    def close(self) -> None:
+        self.sender.stop()
+        close_session(self.session)
+
+
+@dataclass(frozen=True, slots=True)
 class Answer:
     """How a query ended. `kind` is empty if no answer came."""
 
     kind: bytes = b""
     payload: bytes = b""
     timed_out: bool = False
+    unsent: Exception | None = None
 
 
 class Caller:
     def __init__(
-        self, session: zenoh.Session, member: Member, producer: Address, consumer: Address
+        self, channel: Channel, member: Member, producer: Address, consumer: Address
     ) -> None:
-        self._session, self._producer = session, producer
-        self._key = zenoh.KeyExpr(
-            member.selector(producer.core_node, producer.instance_id, consumer)
-        )
+        self._session, self._sender, self._producer = channel.session, channel.sender, producer
+        self._loop = asyncio.get_running_loop()
+        selector = member.selector(producer.core_node, producer.instance_id, consumer)
+        self._key = zenoh.KeyExpr(selector)
         # Only asked whether a provider matches: a querier's timeout cannot vary by request.
-        self._querier = session.declare_querier(self._key, **QUERY_OPTIONS)
+        self._querier: Any = self._session.declare_querier(self._key, **QUERY_OPTIONS)
+        self._changed = asyncio.Event()
+        self._querier.declare_matching_listener(
+            direct(lambda _: call_soon(self._loop, self._changed.set))
+        )
 
-    async def request(self, payload: bytes, timeout: float) -> bytes:
-        """Raises `Unreachable`, `NoAnswer` or `Refused`."""
-        if not self._offered():
-            loop = asyncio.get_running_loop()
-            deadline = loop.time() + timeout
-            await self.wait_for_provider(deadline)
-            timeout = max(deadline - loop.time(), 0.001)
-        return self.response(await self.send(payload, timeout))
+    async def request(self, payload: Callable[[], bytes], timeout: float) -> bytes:
+        """Raises `Unreachable`, `NoAnswer`, `Refused`, or what `payload` raises."""
+        if not self._querier.matching_status.matching:
+            try:
+                async with asyncio.timeout(min(timeout, _LONGEST_TIMEOUT)) as waiting:
+                    await self.wait_for_provider()
+            except TimeoutError:
+                raise self.unreachable() from None
+            timeout = (waiting.when() or 0) - self._loop.time()
+        return await self.response(await self.send(payload, timeout))
 
-    async def wait_for_provider(
-        self, deadline: float, give_up: Callable[[], bool] = lambda: False
-    ) -> None:
-        """Raises `Unreachable` at `deadline`, a time of the event loop, or on giving up."""
-        pause = 0.001
-        while (left := deadline - asyncio.get_running_loop().time()) > 0:
-            if self._offered():
-                return
-            if give_up():
-                break
-            await asyncio.sleep(min(pause, left))
-            pause = min(pause * 2, 0.05)
-        if not self._session.info.transports():
-            raise Unreachable("the Zenoh router is unreachable")
-        raise Unreachable(f"provider {self._producer} is unreachable")
+    async def wait_for_provider(self) -> None:
+        while not self._querier.matching_status.matching:
+            self._changed.clear()
+            await self._changed.wait()
 
-    def send(self, payload: bytes, timeout: float) -> asyncio.Future[Answer]:
-        loop = asyncio.get_running_loop()
-        future: asyncio.Future[Answer] = loop.create_future()
-        answer = Answer()
+    def send(self, payload: Callable[[], bytes], timeout: float) -> asyncio.Future[Answer]:
+        """`payload` runs when the request's turn comes, and raises to withhold it."""
+        future: asyncio.Future[Answer] = self._loop.create_future()
+        timeout = min(max(timeout, 0), _LONGEST_TIMEOUT)
+        answered = False
 
-        def settle() -> None:
+        def settle(answer: Answer) -> None:
+            timer.cancel()
             if not future.done():
                 future.set_result(answer)
 
         def on_reply(reply: zenoh.Reply) -> None:
-            if (sample := reply.ok) is None:
-                answer.timed_out |= as_bytes(reply.err and reply.err.payload) == b"Timeout"
-                return
-            kind = as_bytes(sample.attachment)[:2]
-            if not answer.kind and kind in (envelopes.RESPONSE, envelopes.HANDLER_ERROR):
-                answer.kind, answer.payload = kind, sample.payload.to_bytes()
-                call_soon(loop, settle)
+            nonlocal answered
+            if (sample := reply.ok) is not None:
+                kind = as_bytes(sample.attachment)[:2]
+                if kind in (envelopes.RESPONSE, envelopes.HANDLER_ERROR):
+                    answered = True
+                    call_soon(self._loop, settle, Answer(kind, sample.payload.to_bytes()))
 
         def on_end() -> None:
-            if not answer.kind:
-                call_soon(loop, settle)
+            if not answered:
+                call_soon(self._loop, settle, Answer())
 
-        self._session.get(
-            self._key,
-            direct(on_reply, on_end),
-            payload=payload,
-            attachment=envelopes.REQUEST,
-            timeout=min(timeout, _LONGEST_TIMEOUT),
-            **QUERY_OPTIONS,
-        )
+        def transmit() -> None:
+            try:
+                data = payload()
+                if not future.done():  # Its caller may have given up while it waited.
+                    self._session.get(
+                        self._key,
+                        direct(on_reply, on_end),
+                        payload=data,
+                        attachment=envelopes.REQUEST,
+                        timeout=timeout + _ZENOH_TIMEOUT_MARGIN,
+                        **QUERY_OPTIONS,
+                    )
+            except zenoh.ZError:
+                on_end()
+            except Exception as error:
+                call_soon(self._loop, settle, Answer(unsent=error))
+
+        timer = self._loop.call_later(timeout, settle, Answer(timed_out=True))
+        self._sender.submit(transmit)
         return future
 
-    def response(self, answer: Answer) -> bytes:
-        """The payload of a response. Raises `NoAnswer` or `Refused`."""
+    async def response(self, answer: Answer) -> bytes:
+        """The payload of a response. Raises as `request` does."""
         if answer.kind == envelopes.RESPONSE:
             return answer.payload
         if answer.kind == envelopes.HANDLER_ERROR:
             raise Refused(envelopes.unpack_reason(answer.payload))
+        if answer.unsent:
+            raise answer.unsent
         if answer.timed_out:
             raise NoAnswer(f"provider {self._producer} did not answer", timed_out=True)
-        raise NoAnswer(self.loss(), timed_out=False)
+        raise NoAnswer(await self.loss(), timed_out=False)
 
-    def loss(self) -> str:
+    def unreachable(self) -> Unreachable:
+        if not self._session.info.transports():
+            return Unreachable("the Zenoh router is unreachable")
+        return Unreachable(f"provider {self._producer} is unreachable")
+
+    async def loss(self) -> str:
         """Which link broke, as far as can be told from here."""
+        await asyncio.sleep(0.05)  # Zenoh ends the queries on a link before it forgets the link.
         if not self._session.info.transports():
             return "the connection to the Zenoh router was lost"
         return f"provider {self._producer} is gone"
 
-    def _offered(self) -> bool:
-        return self._querier.matching_status.matching  # type: ignore[attr-defined,no-any-return]
-
 
 def call_soon(loop: asyncio.AbstractEventLoop, callback: Any, *args: Any) -> None:
-    """From a Zenoh thread, which can outlive the loop."""
+    """From another thread, which can outlive the loop."""
     with suppress(RuntimeError):
         loop.call_soon_threadsafe(callback, *args)

@@ -12,22 +12,31 @@ import zenoh
 from peppy_schema import Contract, Message, is_addressable
 
 from . import _envelopes as envelopes
-from ._caller import QUERY_OPTIONS, Caller
+from ._caller import QUERY_OPTIONS, Caller, Channel
 from ._codec import Codec, codec
+from ._errors import WireError
 from ._keys import ANY, CONSUMERS, DAEMONS, Address, Member, sender_of
 from ._sent_goal import ActionCaller, SentGoal
-from ._session import STANDALONE_CORE_NODE, Network, close_session, direct, is_message, open_session
+from ._session import STANDALONE_CORE_NODE, Network, direct, is_message
 
 _DISCOVERY_TIMEOUT = 2.0
+_LARGE_PAYLOAD = 65536  # Decoding more would hold up the event loop, and with it every cancel.
 
 
 class Consumer:
-    """One Zenoh session. Raises `WireError` if no router answers."""
+    """Joins a network. Raises `WireError` if no router answers."""
 
     def __init__(self, network: Network | None = None) -> None:
         # Unique, because a provider cancels the goals of a consumer whose token vanishes.
         self._address = Address(STANDALONE_CORE_NODE, f"consumer_{secrets.token_hex(6)}")
-        self._session = open_session(network or Network())
+        self._requests = Channel(network or Network(), "requests")
+        self._session = self._requests.session
+        try:
+            # A large request to a stalled provider holds up all that is behind it on its link.
+            self._cancels = Channel(network or Network(), "cancels")
+        except WireError:
+            self._requests.close()
+            raise
         key = f"{CONSUMERS}/{self._address.core_node}/{self._address.instance_id}"
         self._token = self._session.liveliness().declare_token(key)
         self._tasks: set[asyncio.Task[Any]] = set()
@@ -53,7 +62,8 @@ class Consumer:
     def close(self) -> None:
         for task in self._tasks:
             task.cancel()
-        close_session(self._session)
+        self._requests.close()
+        self._cancels.close()
 
     def __enter__(self) -> Self:
         return self
@@ -81,6 +91,7 @@ class Slot:
 
     def __init__(self, consumer: Consumer, contract: Contract, producer: Address) -> None:
         self._session, self._me, self._spawn = consumer._session, consumer._address, consumer._spawn
+        self._requests, self._cancels = consumer._requests, consumer._cancels
         self._contract, self._producer = contract, producer
         self._services: dict[str, tuple[Caller, Codec, Codec]] = {}
         self._actions: dict[str, ActionCaller] = {}
@@ -108,10 +119,13 @@ class Slot:
         if service not in self._services:
             member = Member.of(self._contract, "service", service)
             declared = self._contract.services[service]
-            caller = Caller(self._session, member, self._producer, self._me)
+            caller = Caller(self._requests, member, self._producer, self._me)
             self._services[service] = caller, codec(declared.request), codec(declared.response)
         caller, requests, responses = self._services[service]
-        return responses.decode(await caller.request(requests.encode(request), timeout))
+        payload = await caller.request(lambda: requests.encode(request), timeout)
+        if len(payload) > _LARGE_PAYLOAD:
+            return await asyncio.to_thread(responses.decode, payload)
+        return responses.decode(payload)
 
     def send_goal(
         self, action: str, request: Message, on_feedback: Callable[[Message], None]
@@ -119,7 +133,8 @@ class Slot:
         """Start a goal. `on_feedback` runs on the event loop."""
         if action not in self._actions:
             member = Member.of(self._contract, "action", action)
+            declared = self._contract.actions[action]
             self._actions[action] = ActionCaller(
-                self._session, member, self._contract.actions[action], self._producer, self._me
+                self._requests, self._cancels, member, declared, self._producer, self._me
             )
         return SentGoal(self._actions[action], request, on_feedback, self._spawn)

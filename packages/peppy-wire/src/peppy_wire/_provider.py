@@ -15,7 +15,8 @@ from ._action_server import Accept, ActionServer, Work
 from ._codec import codec
 from ._errors import WireError
 from ._keys import Address, Member
-from ._responder import Request, Worker, declare, reason_for
+from ._responder import Request, declare, reason_for
+from ._worker import Worker
 
 _Handler = TypeVar("_Handler", bound=Callable[[Message], Message | None])
 _Source = TypeVar("_Source", bound=Callable[[], Message | None])

@@ -1,10 +1,8 @@
 """The provider's half of a service: which queries to answer, and how."""
 
 import logging
-import threading
 from collections.abc import Callable
 from contextlib import suppress
-from queue import SimpleQueue
 
 import zenoh
 
@@ -61,29 +59,6 @@ def declare(
             on_request(request)
 
     session.declare_queryable(member.queryable(me), direct(on_query), complete=True)
-
-
-class Worker:
-    """A thread that runs jobs one at a time, so that handlers may block."""
-
-    def __init__(self, name: str) -> None:
-        self._jobs: SimpleQueue[Callable[[], None]] = SimpleQueue()
-        self._stopped = False
-        self.submit = self._jobs.put
-        self.thread = threading.Thread(target=self._run, name=name, daemon=True)
-        self.thread.start()
-
-    def stop(self) -> None:
-        """End after the job that is running. Those still queued never start."""
-        self._stopped = True
-        self.submit(lambda: None)
-
-    def _run(self) -> None:
-        while True:
-            job = self._jobs.get()
-            if self._stopped:
-                return
-            job()
 
 
 def reason_for(error: Exception, member: str) -> str:

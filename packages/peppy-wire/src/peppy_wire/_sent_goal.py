@@ -17,10 +17,10 @@ import zenoh
 from peppy_schema import Action, Message
 
 from . import _envelopes as envelopes
-from ._caller import Answer, Caller, call_soon
+from ._caller import Answer, Caller, Channel, call_soon
 from ._codec import codec
 from ._envelopes import CancelReply, GoalStatus
-from ._errors import BadMessage, NoAnswer, Refused, Unreachable, WireError
+from ._errors import BadMessage, Refused, WireError
 from ._keys import Address, Member, feedback_suffix
 from ._session import direct, is_message
 
@@ -30,6 +30,7 @@ logger = logging.getLogger("peppy.wire")
 _PROVIDER_WAIT = 2.0
 _TOKEN_WAIT = 2.0
 _CANCEL_TIMEOUT = 5.0
+_FIRST_RETRY = 0.05
 _POLL_TIMEOUT = 86400.0
 
 
@@ -42,7 +43,7 @@ class Ending(Enum):
     """The provider no longer holds the result."""
     REJECTED = auto()
     UNSENT = auto()
-    """No provider was reachable, or the cancel came first."""
+    """No provider was reachable, the request did not fit, or the cancel came first."""
     LOST = auto()
     """The goal may still be running."""
 
@@ -62,16 +63,17 @@ class ActionCaller:
 
     def __init__(
         self,
-        session: zenoh.Session,
+        requests: Channel,
+        cancels: Channel,
         member: Member,
         action: Action,
         producer: Address,
         consumer: Address,
     ) -> None:
-        self.session, self.action, self.producer = session, action, producer
+        self.session, self.action, self.producer = requests.session, action, producer
         self.goal, self.cancel, self.result = (
-            Caller(session, replace(member, op=op), producer, consumer)
-            for op in ("goal", "cancel", "result")
+            Caller(channel, replace(member, op=op), producer, consumer)
+            for channel, op in ((requests, "goal"), (cancels, "cancel"), (requests, "result"))
         )
         self.feedback_key = member.subscription(producer.core_node, producer.instance_id, consumer)
         self.token_key = member.token(producer)
@@ -92,24 +94,33 @@ class SentGoal:
         self._loop = asyncio.get_running_loop()
         self._cancel_wanted = asyncio.Event()
         self._token_seen, self._token_gone = asyncio.Event(), asyncio.Event()
-        body = codec(caller.action.goal_request).encode(request)
-        self.outcome: asyncio.Future[Outcome] = spawn(self._run(body))
+        self._waiting: asyncio.Timeout | None = None
+        self.outcome: asyncio.Future[Outcome] = spawn(self._run(request))
 
     def cancel(self) -> None:
         """Ask the provider to stop. `outcome` tells whether it did."""
         self._cancel_wanted.set()
+        if self._waiting and not self._waiting.expired():
+            self._waiting.reschedule(self._loop.time())
 
-    async def _run(self, body: bytes) -> Outcome:
+    async def _run(self, request: Message) -> Outcome:
         caller, session = self._caller, self._caller.session
-        # Never start what could not be stopped or followed.
+        patience = 0 if self._cancel_wanted.is_set() else _PROVIDER_WAIT
         try:
-            deadline = self._loop.time() + _PROVIDER_WAIT
-            for op in (caller.goal, caller.cancel, caller.result):
-                await op.wait_for_provider(deadline, self._cancel_wanted.is_set)
-        except Unreachable as error:
-            return Outcome(Ending.UNSENT, reason=str(error))
-        if self._cancel_wanted.is_set():
-            return Outcome(Ending.UNSENT, reason="it was cancelled first")
+            async with asyncio.timeout(patience) as self._waiting:
+                # Never start what could not be stopped or followed.
+                for op in (caller.goal, caller.cancel, caller.result):
+                    await op.wait_for_provider()
+        except TimeoutError:
+            return Outcome(Ending.UNSENT, reason=str(caller.goal.unreachable()))
+        finally:
+            self._waiting = None
+
+        def payload() -> bytes:
+            body = codec(caller.action.goal_request).encode(request)
+            if self._cancel_wanted.is_set():
+                raise WireError("it was cancelled first")
+            return envelopes.pack_goal_id(self._id, body)
 
         feedback_key = caller.feedback_key + feedback_suffix(caller.producer, self._id)
         with (
@@ -118,7 +129,7 @@ class SentGoal:
                 caller.token_key, direct(self._on_token), history=True
             ),
         ):
-            reply = caller.goal.send(envelopes.pack_goal_id(self._id, body), _POLL_TIMEOUT)
+            reply = caller.goal.send(payload, _POLL_TIMEOUT)
             cancelling = self._spawn(self._cancel_when_wanted(reply))
             rivals = [self._spawn(self._follow(reply)), self._spawn(self._watch_token())]
             await asyncio.wait(rivals, return_when=asyncio.FIRST_COMPLETED)
@@ -136,12 +147,13 @@ class SentGoal:
         return replace(outcome, interrupted=interrupted)
 
     async def _follow(self, reply: asyncio.Future[Answer]) -> Outcome:
+        answer = await asyncio.shield(reply)
+        if answer.unsent:
+            return Outcome(Ending.UNSENT, reason=str(answer.unsent))
+        if answer.kind == envelopes.HANDLER_ERROR:
+            return Outcome(Ending.REJECTED, reason=envelopes.unpack_reason(answer.payload))
         try:
-            try:
-                payload = self._caller.goal.response(await asyncio.shield(reply))
-            except Refused as error:
-                return Outcome(Ending.REJECTED, reason=str(error))
-            accepted, reason = envelopes.unpack_goal_reply(payload)
+            accepted, reason = envelopes.unpack_goal_reply(await self._caller.goal.response(answer))
             if not accepted:
                 return Outcome(Ending.REJECTED, reason=reason)
             status, body = envelopes.unpack_result(await self._poll_result())
@@ -158,24 +170,29 @@ class SentGoal:
         # Polling from the start survives a lost end marker, and ends at once if a link breaks.
         poll = self._caller.result
         while True:
-            answer = await poll.send(envelopes.pack_goal_id(self._id), _POLL_TIMEOUT)
-            if answer.kind or not answer.timed_out:
-                return poll.response(answer)
+            answer = await poll.send(self._named, _POLL_TIMEOUT)
+            if not answer.timed_out:
+                return await poll.response(answer)
 
-    async def _cancel_when_wanted(self, reply: asyncio.Future[Answer]) -> CancelReply | None:
+    def _named(self) -> bytes:
+        return envelopes.pack_goal_id(self._id)
+
+    async def _cancel_when_wanted(self, reply: asyncio.Future[Answer]) -> CancelReply:
+        """Keeps trying until the provider takes the cancel; a second one does no harm."""
         await self._cancel_wanted.wait()
-        request = envelopes.pack_goal_id(self._id)
+        pause = _FIRST_RETRY
         while True:
+            await self._caller.cancel.wait_for_provider()
             settled = reply.done()
             try:
-                payload = await self._caller.cancel.request(request, _CANCEL_TIMEOUT)
+                payload = await self._caller.cancel.request(self._named, _CANCEL_TIMEOUT)
                 answer = envelopes.unpack_cancel_reply(payload)
-            except (Unreachable, NoAnswer):  # A second cancel does no harm.
-                await asyncio.sleep(0.05)
-                continue
             except WireError as error:
-                logger.warning("%s did not take a cancel: %r", self._caller.producer, str(error))
-                return None
+                if pause == _FIRST_RETRY and isinstance(error, Refused | BadMessage):
+                    logger.warning("%s did not take a cancel: %s", self._caller.producer, error)
+                await asyncio.sleep(pause)
+                pause = min(pause * 2, 1)
+                continue
             if settled or answer is not CancelReply.UNKNOWN_GOAL:
                 return answer
             # The cancel overtook the goal, which may yet be accepted.
@@ -191,7 +208,7 @@ class SentGoal:
             await self._token_gone.wait()
             self._token_gone.clear()
             if not (await self._token_is_held() or await self._token_is_held()):
-                return Outcome(Ending.LOST, reason=self._caller.goal.loss())
+                return Outcome(Ending.LOST, reason=await self._caller.goal.loss())
 
     async def _token_is_held(self) -> bool:
         await asyncio.sleep(0.25)

@@ -3,7 +3,9 @@
 import json
 import re
 import socket
+import threading
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any, Self
 
@@ -62,7 +64,15 @@ def open_session(network: Network) -> zenoh.Session:
 
 
 def close_session(session: zenoh.Session) -> None:
-    session.close()  # type: ignore[no-untyped-call]
+    """Waits a second at most: a stalled peer would hold the exit for ten, and then fail it."""
+
+    def close() -> None:
+        with suppress(zenoh.ZError):
+            session.close()  # type: ignore[no-untyped-call]
+
+    closing = threading.Thread(target=close, name="close", daemon=True)
+    closing.start()
+    closing.join(1)
 
 
 def direct(
