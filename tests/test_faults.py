@@ -2,9 +2,11 @@
 
 import asyncio
 import signal
+import subprocess
 import sys
 import threading
 from contextlib import asynccontextmanager, contextmanager
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
@@ -16,6 +18,7 @@ from support.documents import RIG, bench
 from support.processes import running
 
 ADDRESS = Address("robot", "rig_inst")
+ONLY_MOVE = replace(RIG, services={})
 SHORT = {"rig.services.0.deadline_ms": 200, "rig.actions.0.deadline_ms": 400}
 
 
@@ -242,6 +245,40 @@ async def test_a_cancel_does_not_queue_behind_a_large_request_to_a_stalled_provi
         await eventually(lambda: seen.stopped)
         process.send_signal(signal.SIGCONT)
         assert await call == {}  # Zenoh had not yet given up on the link.
+
+
+BRAKING_PROVIDER = """
+import signal, sys, time
+from peppy_schema import load_contract
+from peppy_wire import Address, Network, Node, RuntimeConfig
+
+with Node(RuntimeConfig(Address("robot", "rig_inst"), Network((sys.argv[1],)))) as node:
+
+    @node.implement(load_contract(sys.argv[2])).action("move")
+    def move(goal):
+        while signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+            time.sleep(0.01)
+        print("moving", flush=True)
+        goal.sleep(60)
+        print("braking", flush=True)
+        input()
+        return {"travelled": 1}
+
+    node.serve()
+"""
+
+
+async def test_a_repeated_signal_does_not_cut_a_provider_s_stop_short(network):
+    command = (sys.executable, "-c", BRAKING_PROVIDER, *network.endpoints, RIG.document.path)
+    with Consumer(network) as consumer, running(*command, stdin=subprocess.PIPE) as process:
+        await eventually(lambda: consumer.find_core_nodes(ONLY_MOVE, "rig_inst"))
+        goal = consumer.bind(RIG, ADDRESS).send_goal("move", {"label": "a"}, print)
+        for state in ("moving\n", "braking\n"):
+            assert await asyncio.to_thread(process.stdout.readline) == state
+            process.terminate()
+        print(file=process.stdin, flush=True)
+        assert (await goal.outcome).ending is Ending.CANCELLED
+        assert process.wait(20) == 0
 
 
 def test_a_provider_s_mistakes_are_named(network):

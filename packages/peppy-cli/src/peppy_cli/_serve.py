@@ -2,6 +2,7 @@
 
 import json
 import logging
+import signal
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -149,6 +150,8 @@ def _serving() -> Iterator[None]:
         yield
     except StackError as error:
         raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, signal.SIG_IGN)  # All has stopped; `uv run` repeats a signal.
 
 
 def _announce(served: "Served") -> None:

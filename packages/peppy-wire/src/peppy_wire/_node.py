@@ -5,7 +5,7 @@ import signal
 import threading
 import time
 from queue import SimpleQueue
-from typing import Self
+from typing import Any, Self
 
 import zenoh
 
@@ -36,6 +36,7 @@ class Node:
         self._providers: dict[str, Provider] = {}
         self._stop = threading.Event()
         self._wake: SimpleQueue[None] = SimpleQueue()  # Unlike an Event, safe in a signal handler.
+        self._previous_handlers: dict[signal.Signals, Any] = {}
         self._last_heartbeat = time.monotonic()
         self._lifecycle("node_ready")
         self._lifecycle("shutdown")
@@ -56,16 +57,14 @@ class Node:
 
     def serve(self) -> None:
         """Report healthy, then block until a signal, `stop()` or the daemon ends the node."""
-        previous = {}
         if threading.current_thread() is threading.main_thread():
+            # Held until `close` ends. Launchers often repeat a signal, and the second one must
+            # not kill a goal that is still bringing its hardware to rest.
             for number in stop_signals():
-                previous[number] = signal.signal(number, lambda *_: self._wake.put(None))
-        try:
-            self._lifecycle("node_health")
-            self._wake.get()
-        finally:
-            for number, handler in previous.items():
-                signal.signal(number, handler)
+                previous = signal.signal(number, lambda *_: self._wake.put(None))
+                self._previous_handlers.setdefault(number, previous)
+        self._lifecycle("node_health")
+        self._wake.get()
 
     def stop(self) -> None:
         """Make `serve()` return."""
@@ -81,6 +80,9 @@ class Node:
         for provider in self._providers.values():
             provider._join(deadline)
         close_session(self._session)
+        if threading.current_thread() is threading.main_thread():
+            while self._previous_handlers:
+                signal.signal(*self._previous_handlers.popitem())
 
     def __enter__(self) -> Self:
         return self
