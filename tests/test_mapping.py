@@ -11,7 +11,7 @@ from jsonschema import Draft202012Validator
 from peppy_mapping import InvalidValue, NotFinite, from_json, json_schema, static_size, to_json
 from peppy_schema import Bounds, Object
 from support.documents import array, message_format, optional
-from support.strategies import bounded_types, messages
+from support.strategies import bounded_types, messages, somewhere_in
 
 BASE64 = {"type": "string", "contentEncoding": "base64"}
 NAN, INFINITY = float("nan"), float("inf")
@@ -213,11 +213,7 @@ JUNK = st.sampled_from([None, True, -1, 0.5, 256, 2**32, "", "7", "AAAA", [], [0
 def test_whatever_the_published_schema_refuses_is_refused(case, data):
     kind, message = case
     root = {"value": to_json(kind)(message)}
-    parent, key = root, "value"
-    while parent[key] and isinstance(parent[key], dict | list) and data.draw(st.integers(0, 9)):
-        parent = parent[key]
-        keys = list(parent) if isinstance(parent, dict) else range(len(parent))
-        key = data.draw(st.sampled_from(keys))
+    parent, key = somewhere_in(data, root, "value", odds=9)
     if parent is not root and data.draw(st.booleans()):
         del parent[key]
     else:

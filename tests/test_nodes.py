@@ -1,13 +1,11 @@
 """The example nodes as real processes, under the configuration that a daemon writes."""
 
-import json
 import os
 import signal
 import sys
 from contextlib import contextmanager
 
 import pytest
-import zenoh
 
 from peppy_schema import read_document
 from peppy_validate import Folders
@@ -73,21 +71,12 @@ async def test_a_node_gets_ready_and_healthy_and_stops_its_goals_to_exit(start, 
         assert (process.wait(20), process.stderr.read()) == (0, "")
 
 
-async def test_a_node_lives_on_heartbeats_and_exits_without_them(start, consumer, router):
-    config = {
-        "mode": "client",
-        "namespace": "local",
-        "connect": {"endpoints": [router.endpoint]},
-        "scouting": {"multicast": {"enabled": False}},
-    }
-    with (
-        zenoh.open(zenoh.Config.from_json5(json.dumps(config))) as daemon,
-        start("episode_recorder", lifecycle={"daemon_grace_secs": 1}) as process,
-    ):
+async def test_a_node_lives_on_heartbeats_and_exits_without_them(start, consumer):
+    with start("episode_recorder", lifecycle={"daemon_grace_secs": 1}) as process:
         await lifecycle(consumer, "episode_recorder", "node_health")
         consumer.send_goal("a", "a")
         for _ in consumer.feedback("a"):  # Three times the grace.
-            daemon.put("*/robot/*/daemon/topic/node/robot/core/_/daemon_heartbeat", b"")
+            consumer.session.put("*/robot/*/daemon/topic/node/robot/core/_/daemon_heartbeat", b"")
         assert consumer.result("a") == (0, 45)
         assert process.wait(20) == 0
         assert "no heartbeat" in process.stderr.read()
@@ -134,13 +123,8 @@ async def test_an_instance_under_two_core_nodes_must_be_told_apart(start, consum
 async def test_however_the_server_ends_its_goal_stops(start, consumer, router, how):
     with start("episode_recorder"):
         await lifecycle(consumer, "episode_recorder", "node_health")
-        config = {"mode": "client", "connect": {"endpoints": [router.endpoint]}}
-        config["scouting"] = {"multicast": {"enabled": False}}
-        with (
-            zenoh.open(zenoh.Config.from_json5(json.dumps(config))) as observer,
-            serving(*RUN, *LINKS, "--connect", router.endpoint) as server,
-        ):
-            feedback = observer.declare_subscriber("local/**/feedback/*/*")
+        with serving(*RUN, *LINKS, "--connect", router.endpoint) as server:
+            feedback = consumer.session.declare_subscriber("**/feedback/*/*")
             async with Client(server.url) as client:
                 task_id = await client.start("recorder.record_episode", episode_name="a")
                 await client.answer(task_id)

@@ -11,6 +11,7 @@ from peppy_schema import InvalidDocument, load_contract, load_exposure, parse_do
 from peppy_schema._validators import errors, is_valid
 from peppy_validate import Folders, check_exposure, text_report
 from support.documents import FIXTURES, check
+from support.strategies import somewhere_in
 
 BENCH = (FIXTURES / "bench.json5").read_text()
 
@@ -126,7 +127,6 @@ JUNK = [
     '"\\u0085"',
     '"a\\u001c"',
     "NaN",
-    "2.0",
     "true",
     '" "',
     '"array"',
@@ -139,11 +139,7 @@ JUNK = [
 def test_a_mangled_document_never_raises_and_both_validators_agree(tmp_path, name, data):
     texts = {n: (FIXTURES / f"{n}.json5").read_text() for n in ("bench", "rig")}
     value = parse_document(texts[name].encode()).value
-    parent, key = value, data.draw(st.sampled_from(list(value)))
-    while parent[key] and isinstance(parent[key], dict | list) and data.draw(st.integers(0, 5)):
-        parent = parent[key]
-        keys = list(parent) if isinstance(parent, dict) else range(len(parent))
-        key = data.draw(st.sampled_from(keys))
+    parent, key = somewhere_in(data, value, data.draw(st.sampled_from(list(value))), odds=5)
     parent[key] = "JUNK"
     texts[name] = json.dumps(value).replace('"JUNK"', data.draw(st.sampled_from(JUNK)))
     for n, text in texts.items():

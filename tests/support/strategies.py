@@ -65,3 +65,12 @@ def values(kind):
 def messages(types=any_types):
     """Pairs of a format and a message."""
     return formats(types).flatmap(lambda kind: st.tuples(st.just(kind), values(kind)))
+
+
+def somewhere_in(data, parent, key, odds):
+    """A container at or under `parent[key]` and a key of it. Each step down is `odds` to 1."""
+    while parent[key] and isinstance(parent[key], dict | list) and data.draw(st.integers(0, odds)):
+        parent = parent[key]
+        keys = list(parent) if isinstance(parent, dict) else range(len(parent))
+        key = data.draw(st.sampled_from(keys))
+    return parent, key

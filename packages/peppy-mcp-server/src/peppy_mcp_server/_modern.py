@@ -65,7 +65,7 @@ class Modern:
             "resources/templates/list": {"resourceTemplates": [], **_CATALOG_CACHE},
         }
 
-    async def answer(self, request: Request, headers: Headers | None) -> bytes | Stream | None:
+    async def answer(self, request: Request, headers: Headers) -> bytes | Stream | None:
         """`None` for a notification, since none changes anything. Raises `RpcError`."""
         if request.id is None:
             return None
@@ -131,7 +131,7 @@ class Modern:
         return rpc.response(request_id, {"resultType": "complete", **result, "_meta": meta})
 
 
-def _check_envelope(request: Request, headers: Headers | None) -> bool:
+def _check_envelope(request: Request, headers: Headers) -> bool:
     """Returns whether the client declares the tasks extension."""
     meta = request.params.get("_meta")
     if type(meta) is not dict:
@@ -143,13 +143,12 @@ def _check_envelope(request: Request, headers: Headers | None) -> bool:
             raise _unsupported(legacy)  # All that an older client can show its user.
         problem = f"`params._meta` must hold `{_VERSION}` and `{_CAPABILITIES}`"
         raise RpcError(rpc.INVALID_PARAMS, problem, malformed=True)
-    if headers is not None:
-        _check_header(headers, b"mcp-protocol-version", version)
-        _check_header(headers, b"mcp-method", request.method)
-        if request.method in _NAMED_BY:
-            name = request.params.get(_NAMED_BY[request.method])
-            if type(name) is str:
-                _check_header(headers, b"mcp-name", name)
+    _check_header(headers, b"mcp-protocol-version", version)
+    _check_header(headers, b"mcp-method", request.method)
+    if request.method in _NAMED_BY:
+        name = request.params.get(_NAMED_BY[request.method])
+        if type(name) is str:
+            _check_header(headers, b"mcp-name", name)
     if version != REVISION:
         raise _unsupported(version)
     extensions = capabilities.get("extensions")

@@ -54,13 +54,17 @@ def _parse_rules(document: Document) -> Iterator[Violation]:
             if isinstance(name, str) and (first := claimed.setdefault(name, at)) != at:
                 message = f"public name `{name}` is claimed twice, first by {dotted(first)}"
                 yield document.violation("public-name-claimed-twice", (*at, key), message)
-            for field, bounds in pairs(entry, "restrict"):
-                match bounds:
-                    case {"min": low, "max": high} if {type(low), type(high)} <= {int, float}:
-                        if low > high:
-                            place = (*at, "restrict", field)
-                            message = f"{dotted(place)} has `min` {low} above `max` {high}"
-                            yield document.violation("restrict-min-above-max", place, message)
+            yield from _inverted_bounds(document, at, entry)
+
+
+def _inverted_bounds(document: Document, at: Pointer, entry: dict[str, Any]) -> Iterator[Violation]:
+    for field, bounds in pairs(entry, "restrict"):
+        match bounds:
+            case {"min": low, "max": high} if {type(low), type(high)} <= {int, float}:
+                if low > high:
+                    place = (*at, "restrict", field)
+                    message = f"{dotted(place)} has `min` {low} above `max` {high}"
+                    yield document.violation("restrict-min-above-max", place, message)
 
 
 def _target(name: str, written: dict[str, Any]) -> Target:

@@ -2,9 +2,10 @@
 
 import json
 from collections.abc import Callable, Iterable, Sequence
-from itertools import count
+from itertools import chain, count
+from typing import Any
 
-from peppy_mapping import Catalog, Resource, to_json
+from peppy_mapping import ActionTool, Catalog, Resource, ServiceTool, to_json
 from peppy_schema import (
     Action,
     Message,
@@ -26,21 +27,29 @@ _GOAL_SECS = 2.0
 def mock(node: Node, target: str, catalogs: Iterable[Catalog]) -> None:
     """Provide the members that the catalogs select from one target."""
     sharing = [catalog for catalog in catalogs if target in catalog.contracts]
-    provider = node.implement(sharing[0].contracts[target])
-    resources = [r for catalog in sharing for r in catalog.resources if r.target == target]
-    for topic in {resource.topic for resource in resources}:
-        _mock_topic(provider, topic, resources)
-    tools = [tool for catalog in sharing for tool in catalog.tools if tool.target == target]
-    for service in {tool.service for tool in tools}:
-        _mock_service(provider, service, [tool.entry for tool in tools if tool.service == service])
-    tasks = [task for catalog in sharing for task in catalog.tasks if task.target == target]
-    for action in {task.action for task in tasks}:
-        deadline_ms = min(task.entry.deadline_ms for task in tasks if task.action == action)
-        _mock_action(provider, action, min(_GOAL_SECS, deadline_ms / 2000))
+    contract = sharing[0].contracts[target]
+    provider = node.implement(contract)
+    for name, topics in _entries(target, (c.resources for c in sharing)).items():
+        _mock_topic(provider, contract.topics[name], topics)
+    for name, services in _entries(target, (c.tools for c in sharing)).items():
+        _mock_service(provider, contract.services[name], services)
+    for name, actions in _entries(target, (c.tasks for c in sharing)).items():
+        deadline_ms = min(entry.deadline_ms for entry in actions)
+        _mock_action(provider, contract.actions[name], min(_GOAL_SECS, deadline_ms / 2000))
 
 
-def _mock_topic(provider: Provider, topic: Topic, resources: list[Resource]) -> None:
-    entries = [resource.entry for resource in resources if resource.topic == topic]
+def _entries(
+    target: str, sections: Iterable[Iterable[Resource | ServiceTool | ActionTool]]
+) -> dict[str, list[Any]]:
+    """The entries that select each member of the target; several exposures may select one."""
+    by_member: dict[str, list[Any]] = {}
+    for published in chain.from_iterable(sections):
+        if published.target == target:
+            by_member.setdefault(published.entry.member, []).append(published.entry)
+    return by_member
+
+
+def _mock_topic(provider: Provider, topic: Topic, entries: list[TopicEntry]) -> None:
     capture = camera(topic, entries)
     fit = _fitter(topic.message, entries)
     steps = count(1)

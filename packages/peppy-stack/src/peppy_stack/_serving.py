@@ -55,7 +55,6 @@ class Served:
     """In the order of the catalogs."""
     instances: Mapping[str, Address]
     """By target."""
-    network: Network
 
 
 def mocks(catalogs: Sequence[Catalog]) -> dict[str, SetUp]:
@@ -71,8 +70,8 @@ async def serve(deployment: Deployment) -> AsyncIterator[Served]:
     """
     with ExitStack() as stack:
         try:
-            network, consumer, instances = _join(deployment, stack)
             targets = _targets(deployment.catalogs)
+            consumer, instances = _join(deployment, targets, stack)
             slots = {name: consumer.bind(targets[name], instances[name]) for name in targets}
             endpoints = [Endpoint(catalog, slots) for catalog in deployment.catalogs]
         except WireError as error:
@@ -84,7 +83,7 @@ async def serve(deployment: Deployment) -> AsyncIterator[Served]:
                 allow_hosts=deployment.allow_hosts,
                 allow_origins=deployment.allow_origins,
             ) as urls:
-                yield Served(urls, instances, network)
+                yield Served(urls, instances)
         except CannotBind as error:
             raise StackError(str(error)) from None
 
@@ -107,8 +106,9 @@ def _targets(catalogs: Sequence[Catalog]) -> dict[str, Contract]:
     return {name: contract for catalog in catalogs for name, contract in catalog.contracts.items()}
 
 
-def _join(deployment: Deployment, stack: ExitStack) -> tuple[Network, Consumer, dict[str, Address]]:
-    targets = _targets(deployment.catalogs)
+def _join(
+    deployment: Deployment, targets: Mapping[str, Contract], stack: ExitStack
+) -> tuple[Consumer, dict[str, Address]]:
     check_links(
         deployment.links, {t: c for t, c in targets.items() if t not in deployment.providers}
     )
@@ -129,4 +129,4 @@ def _join(deployment: Deployment, stack: ExitStack) -> tuple[Network, Consumer, 
     for target, set_up in deployment.providers.items():
         instances[target] = Address(core_node, f"{target}_inst")
         set_up(stack.enter_context(Node(RuntimeConfig(instances[target], network))))
-    return network, consumer, instances
+    return consumer, instances

@@ -10,9 +10,11 @@ from peppy_schema import InvalidDocument, read_document
 
 from ._errors import WireError
 from ._keys import Address
-from ._session import STANDALONE_CORE_NODE, Network
+from ._session import DEFAULT_NAMESPACE, STANDALONE_CORE_NODE, Network
 
 _REQUIRED: Any = object()
+_DAEMON_GRACE_SECS = 180
+_SHUTDOWN_GRACE_SECS = 5
 
 
 @dataclass(frozen=True, slots=True)
@@ -24,8 +26,8 @@ class RuntimeConfig:
     node: tuple[str, str] | None = None
     """The name and tag of a node that a daemon manages."""
     arguments: Mapping[str, Any] = field(default_factory=dict)
-    daemon_grace_secs: float = 180
-    shutdown_grace_secs: float = 5
+    daemon_grace_secs: float = _DAEMON_GRACE_SECS
+    shutdown_grace_secs: float = _SHUTDOWN_GRACE_SECS
 
     @classmethod
     def from_environment(cls, instance_id: str = "standalone") -> "RuntimeConfig":
@@ -37,11 +39,15 @@ class RuntimeConfig:
         seeds = tuple(file.get("discovery.seed_peers", list, []))
         return cls(
             Address(file.get("bound_core_node", str), file.get("node_instance.instance_id", str)),
-            Network(seeds or (file.router(),), file.get("discovery.namespace", str, "local")),
+            Network(
+                seeds or (file.router(),), file.get("discovery.namespace", str, DEFAULT_NAMESPACE)
+            ),
             node=(file.get("node_name", str), file.get("node_tag", str)),
             arguments=file.get("node_instance.arguments", dict, {}),
-            daemon_grace_secs=file.get("lifecycle.daemon_grace_secs", int, 180),
-            shutdown_grace_secs=file.get("lifecycle.shutdown_grace_secs", int, 5),
+            daemon_grace_secs=file.get("lifecycle.daemon_grace_secs", int, _DAEMON_GRACE_SECS),
+            shutdown_grace_secs=file.get(
+                "lifecycle.shutdown_grace_secs", int, _SHUTDOWN_GRACE_SECS
+            ),
         )
 
 
@@ -60,7 +66,7 @@ def find_daemon() -> Daemon | None:
     pid = file.get("daemon_pid", int, None)
     if pid is not None and not _is_running(pid):  # The file survives a crash.
         return None
-    network = Network((file.router(),), file.get("namespace", str, "local"))
+    network = Network((file.router(),), file.get("namespace", str, DEFAULT_NAMESPACE))
     return Daemon(file.get("core_node_name", str), network)
 
 

@@ -94,11 +94,9 @@ def feedback_suffix(producer: Address, goal_id: str) -> str:
 def caller_of(selector: str, producer: Address) -> tuple[str, str] | None:
     """The core node and instance that sent a query, or `None` if it is not for `producer`."""
     match selector.split("/"):
-        case [core, caller_core, instance, caller_instance, _, _, _, _, "*" | "_", *_] if core in (
-            ANY,
-            producer.core_node,
-        ) and instance in (ANY, producer.instance_id):
-            return caller_core, caller_instance
+        case [core, caller_core, instance, caller_instance, _, _, _, _, "*" | "_", *_]:
+            if core in (ANY, producer.core_node) and instance in (ANY, producer.instance_id):
+                return caller_core, caller_instance
     return None
 
 

@@ -10,6 +10,7 @@ import secrets
 from collections.abc import Callable, Coroutine
 from dataclasses import dataclass, replace
 from enum import Enum, auto
+from functools import cached_property
 from typing import Any
 
 import zenoh
@@ -77,6 +78,10 @@ class ActionCaller:
         )
         self.feedback_key = member.subscription(producer.core_node, producer.instance_id, consumer)
         self.token_key = member.token(producer)
+
+    @cached_property
+    def decode_feedback(self) -> Callable[[bytes], Message]:
+        return codec(self.action.feedback).decode  # Finding a codec hashes its whole format.
 
 
 class SentGoal:
@@ -230,7 +235,7 @@ class SentGoal:
 
     def _deliver(self, payload: bytes) -> None:
         try:
-            feedback = codec(self._caller.action.feedback).decode(payload)
+            feedback = self._caller.decode_feedback(payload)
         except BadMessage as error:
             logger.debug("skipped feedback from %s: %s", self._caller.producer, error)
         else:

@@ -15,6 +15,7 @@ from zenoh.handlers import Callback
 from ._envelopes import DUPLICATE_SAMPLE
 from ._errors import WireError
 
+DEFAULT_NAMESPACE = "local"
 STANDALONE_ROUTER = "tcp/127.0.0.1:7448"
 STANDALONE_CORE_NODE = "standalone-core"
 
@@ -24,7 +25,7 @@ class Network:
     """Where a stack's messages travel. Sessions in different namespaces never meet."""
 
     endpoints: tuple[str, ...] = (STANDALONE_ROUTER,)
-    namespace: str = "local"
+    namespace: str = DEFAULT_NAMESPACE
 
 
 class Router:
