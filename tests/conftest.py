@@ -28,9 +28,10 @@ def anyio_backend():
 
 @pytest.fixture(autouse=True)
 def home(tmp_path_factory, monkeypatch):
-    """No test sees the developer's own Peppy."""
+    """No test sees the developer's own Peppy, or reaches the public hubs."""
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("PEPPY_HOME", str(folder))
+    monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
     monkeypatch.delenv("PEPPY_RUNTIME_CONFIG", raising=False)
     return folder
 

@@ -1,13 +1,22 @@
 """Documents by the Peppy authors give the results that come with them."""
 
 import json
+import shutil
+from collections import Counter
 
 import pytest
 
 from peppy_mapping import json_schema
 from peppy_schema import parse_contract, parse_message_format, read_document
-from peppy_validate import Folders, check_exposure
-from support.documents import CORPUS, needs_shared
+from peppy_validate import (
+    Folders,
+    Source,
+    add_repository,
+    check_exposure,
+    init_repositories,
+    refresh,
+)
+from support.documents import CORPUS, INDEX, needs_shared
 from support.processes import peppy
 
 pytestmark = needs_shared
@@ -71,9 +80,50 @@ def test_every_contract_of_the_hub_parses():
     assert pinned.document.sha256.startswith("9e66157e")
 
 
-@pytest.mark.parametrize(
-    ("name", "key"), [("camera_and_recording", "picture"), ("framework_controls", "daemon")]
-)
-def test_keys_newer_than_the_specification_are_refused_by_name(name, key):
-    checked = check(f"later/exposures/{name}.json5", "contracts-hub")
-    assert any(f"unknown key `{key}`" in violation.message for violation in checked.violations)
+def test_later_contracts_load_and_their_descriptions_are_published():
+    folders = Folders([CORPUS / "later/contracts"])
+    assert "video_stream" in folders.contract("rgb_camera:v1").topics
+    request = json_schema(folders.contract("robot_stop:v1").services["stop"].request)
+    assert request["properties"]["reason"]["description"].startswith("Why the robot is stopped")
+
+
+def test_a_daemon_target_is_one_violation():
+    violations = check("later/exposures/framework_controls.json5", "contracts-hub").violations
+    [daemon] = [v for v in violations if "daemon" in v.message or "contract" in v.message]
+    assert (daemon.rule, daemon.line) == ("not-supported", 24)
+
+
+def test_a_key_that_is_not_supported_yet_is_named_beside_the_stale_pin():
+    violations = check("later/exposures/camera_and_recording.json5", "contracts-hub").violations
+    assert {"unknown-key", "pin-mismatch"} <= {violation.rule for violation in violations}
+    assert any("unknown key `picture`" in violation.message for violation in violations)
+
+
+HUBS = {
+    "contracts-hub": {"contract": 10, "pairing": 6},
+    "launchers-hub": {"launcher": 5},
+    "nodes-hub": {"node": 21},
+    "mcp-hub/indexed": {"mcp_exposure": 2},
+}
+
+
+@pytest.mark.parametrize("hub", HUBS)
+def test_an_index_is_current_and_is_written_again_byte_for_byte(hub, tmp_path):
+    done = peppy("repo", "index", CORPUS / hub, "--check", "--format", "json")
+    assert (done.returncode, json.loads(done.stdout)) == (0, {"violations": []})
+
+    without_index = shutil.ignore_patterns(INDEX)
+    copy = shutil.copytree(CORPUS / hub, tmp_path / "hub", ignore=without_index)
+    copy.chmod(0o700)
+    assert peppy("repo", "index", copy).returncode == 0
+    assert (copy / INDEX).read_bytes() == (CORPUS / hub / INDEX).read_bytes()
+
+
+def test_the_hubs_refresh_and_the_exposures_validate_through_the_caches():
+    init_repositories(defaults=False)
+    for hub in HUBS:
+        add_repository(Source.parse(str(CORPUS / hub)))
+    held = [Counter(item.kind for item in each.items if not item.problem) for each in refresh()]
+    assert held == list(HUBS.values())
+    done = peppy("repo", "index", CORPUS / "mcp-hub/indexed", "--check", "--validate-mcp-exposures")
+    assert done.returncode == 0 and "No errors in 2 exposures" in done.stdout

@@ -149,6 +149,6 @@ def test_a_mangled_document_never_raises_and_both_validators_agree(tmp_path, nam
 
     value, kind = (
         parse_document(texts[name].encode()).value,
-        {"bench": "mcp_exposure", "rig": "contract"}[name],
+        {"bench": "mcp_exposure.json", "rig": "contract.json"}[name],
     )
     assert is_valid(value, kind) == (not any(True for _ in errors(value, kind)))

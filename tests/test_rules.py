@@ -253,7 +253,7 @@ def test_a_flood_of_violations_is_cut_and_says_so():
 
 
 def test_a_contract_without_an_identity_is_pointed_out():
-    assert_refused(check({}, {"manifest.tag": REMOVE}), "contract-unresolved", "rig.json5: not a")
+    assert_refused(check({}, {"manifest.tag": REMOVE}), "missing-key", "rig.json5:3:15")
 
 
 def test_a_target_name_follows_the_rules_of_a_node_name():

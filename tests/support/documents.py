@@ -14,6 +14,7 @@ EXAMPLES = ROOT / "examples"
 FIXTURES = ROOT / "tests/fixtures"
 SHARED = ROOT.parent / "shared"
 CORPUS = SHARED / "corpus"
+INDEX = "peppy_repository.json5"
 
 RIG = load_contract(FIXTURES / "rig.json5")
 REMOVE = object()

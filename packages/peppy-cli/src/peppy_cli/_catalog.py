@@ -6,26 +6,20 @@ from typing import TYPE_CHECKING
 
 import click
 
+from ._options import contracts_option, resolver
+
 if TYPE_CHECKING:
     from peppy_mapping import Catalog
-
-contracts_option = click.option(
-    "--contracts",
-    metavar="DIR",
-    multiple=True,
-    type=click.Path(exists=True, file_okay=False),
-    help="A folder to search for contracts, and for an EXPOSURE given as name:tag. "
-    "May repeat; the first folder that has a document wins.",
-)
 
 
 def load_catalogs(exposures: Sequence[str], contracts: Sequence[str]) -> "list[Catalog]":
     """The catalogs, or else the report on stderr and status 1."""
-    from peppy_validate import Folders, check_deployment, text_report
+    from peppy_validate import check_deployment, text_report
 
-    results = check_deployment(exposures, Folders(contracts))
+    results = check_deployment(exposures, resolver(contracts))
     if report := text_report(results):
         click.echo(report, err=True)
+    if not all(checked.ok for checked in results):
         raise SystemExit(1)
     return [checked.catalog for checked in results if checked.catalog]
 

@@ -3,6 +3,8 @@
 import click
 
 from ._catalog import catalog
+from ._check import check, schema
+from ._repo import repo
 from ._serve import demo, run
 
 
@@ -14,9 +16,12 @@ def main() -> None:
 
 @main.group()
 def mcp() -> None:
-    """Inspect and serve MCP exposures."""
+    """Check, inspect and serve MCP exposures."""
 
 
 main.add_command(demo)
+main.add_command(repo)
 mcp.add_command(catalog)
+mcp.add_command(check)
 mcp.add_command(run)
+mcp.add_command(schema)

@@ -10,7 +10,8 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ._catalog import contracts_option, load_catalogs
+from ._catalog import load_catalogs
+from ._options import contracts_option, failure
 
 if TYPE_CHECKING:
     from peppy_stack import Served
@@ -149,7 +150,7 @@ def _serving() -> Iterator[None]:
     try:
         yield
     except StackError as error:
-        raise click.ClickException("\n".join(map(printable, str(error).split("\n")))) from None
+        raise failure(error) from None
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # All has stopped; `uv run` repeats a signal.
 

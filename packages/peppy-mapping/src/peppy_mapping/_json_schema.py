@@ -8,6 +8,7 @@ from peppy_schema import (
     Array,
     Bounds,
     Bytes,
+    Field,
     FieldType,
     MessageFormat,
     Object,
@@ -51,6 +52,11 @@ def base64_length(byte_count: int) -> int:
     return 4 * ((byte_count + 2) // 3)
 
 
+def _property(field: Field) -> dict[str, Any]:
+    schema = _schema(field.type)
+    return schema | {"description": field.description} if field.description else schema
+
+
 def _schema(kind: FieldType) -> dict[str, Any]:
     schema: dict[str, Any]
     match kind:
@@ -65,7 +71,7 @@ def _schema(kind: FieldType) -> dict[str, Any]:
             if length is not None:
                 schema["minItems"] = schema["maxItems"] = length
         case Object(fields):
-            schema = {"type": "object", "properties": {f.name: _schema(f.type) for f in fields}}
+            schema = {"type": "object", "properties": {f.name: _property(f) for f in fields}}
             if required := [field.name for field in fields if not field.optional]:
                 schema["required"] = required
             schema["additionalProperties"] = False

@@ -3,9 +3,11 @@
 from ._contract import (
     Action,
     Contract,
+    ContractDraft,
     QosProfile,
     Service,
     Topic,
+    draft_contract,
     is_addressable,
     load_contract,
     parse_contract,
@@ -22,6 +24,8 @@ from ._exposure import (
     Target,
     TopicEntry,
 )
+from ._home import peppy_home
+from ._list_text import ListText
 from ._message_format import (
     INTEGER_RANGES,
     Array,
@@ -34,9 +38,12 @@ from ._message_format import (
     Primitive,
     parse_message_format,
 )
-from ._parse_exposure import load_exposure, parse_exposure
+from ._parse_exposure import draft_exposure, excuse_section, load_exposure, parse_exposure
 from ._positions import Pointer
-from ._violation import InvalidDocument, Violation, collect, did_you_mean, printable
+from ._review import Finding, Review
+from ._structure import identity_violations, require_kind, review_structure
+from ._validators import editor_schema
+from ._violation import InvalidDocument, Violation, did_you_mean, nearest, printable
 
 __all__ = [
     "INTEGER_RANGES",
@@ -46,13 +53,16 @@ __all__ = [
     "Bounds",
     "Bytes",
     "Contract",
+    "ContractDraft",
     "Document",
     "Entry",
     "Exposure",
     "Field",
     "FieldType",
+    "Finding",
     "ImageFields",
     "InvalidDocument",
+    "ListText",
     "Message",
     "MessageFormat",
     "Object",
@@ -60,21 +70,30 @@ __all__ = [
     "Primitive",
     "QosProfile",
     "Representation",
+    "Review",
     "Service",
     "ServiceEntry",
     "Target",
     "Topic",
     "TopicEntry",
     "Violation",
-    "collect",
     "did_you_mean",
+    "draft_contract",
+    "draft_exposure",
+    "editor_schema",
+    "excuse_section",
+    "identity_violations",
     "is_addressable",
     "load_contract",
     "load_exposure",
+    "nearest",
     "parse_contract",
     "parse_document",
     "parse_exposure",
     "parse_message_format",
+    "peppy_home",
     "printable",
     "read_document",
+    "require_kind",
+    "review_structure",
 ]

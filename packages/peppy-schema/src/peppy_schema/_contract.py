@@ -8,8 +8,10 @@ from typing import Any, Literal
 
 from ._document import Document, StrPath, read_document
 from ._message_format import MessageFormat, build_object
-from ._raw import SECTIONS, repeats
-from ._structure import require_kind, require_structure
+from ._raw import SECTIONS, entries, repeats
+from ._review import Finding
+from ._structure import require_kind, review_structure
+from ._violation import InvalidDocument, Violation
 
 QosProfile = Literal["sensor_data", "standard", "reliable", "critical"]
 
@@ -52,6 +54,18 @@ class Contract:
         return f"{self.name}:{self.tag}"
 
 
+@dataclass(frozen=True, slots=True)
+class ContractDraft:
+    """A contract as far as it can be read, so that one broken member does not hide the others."""
+
+    contract: Contract
+    violations: tuple[Violation, ...]
+    broken: frozenset[tuple[str, str]]
+    """The kind and name of each member of which only the name could be read."""
+    complete: bool
+    """Whether the name of every member could be read."""
+
+
 def is_addressable(name: str) -> bool:
     """Whether a name can be one segment of a Zenoh key, and match nothing but itself."""
     return name not in ("", "_") and not re.search(r"[/@*$?#]", name)
@@ -64,25 +78,46 @@ def load_contract(path: StrPath) -> Contract:
 
 def parse_contract(document: Document) -> Contract:
     """Raises `InvalidDocument` with every violation."""
+    draft = draft_contract(document)
+    if draft.violations:
+        raise InvalidDocument(draft.violations)
+    return draft.contract
+
+
+def draft_contract(document: Document) -> ContractDraft:
+    """Raises `InvalidDocument` only for another kind of document."""
     require_kind(document, "contract")
-    interfaces = document.value.get("interfaces")
-    declared_twice = (
-        document.violation("member-declared-twice", at, f"{kind} `{name}` is declared twice")
+    review = review_structure(document, "contract")
+    value = review.sound_value()
+    manifest, interfaces = value.get("manifest", {}), value.get("interfaces", {})
+    review.add(
+        Finding("member-declared-twice", at, f"{kind} `{name}` is declared twice")
         for at, kind, name in repeats(interfaces, ("interfaces",), "name")
     )
-    require_structure(document, "contract", declared_twice)
 
-    manifest = document.value["manifest"]
-    topics, services, actions = (interfaces.get(section, ()) for section in SECTIONS)
-    return Contract(
-        name=manifest["name"],
-        tag=manifest["tag"],
+    faulty = {at[:3] for at in review.places}
+    complete = not any(review.is_spoiled(("interfaces", section)) for section in SECTIONS)
+    members: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS}
+    broken = set()
+    for at, written in entries(interfaces, ("interfaces",)):
+        if "name" not in written:
+            complete = False
+            continue
+        section, name = str(at[1]), written["name"]
+        if at in faulty or review.is_spoiled(at):
+            broken.add((section.removesuffix("s"), name))
+            written = {"name": name}
+        members[section][name] = _BUILDERS[section](written)
+    contract = Contract(
+        name=manifest.get("name", ""),
+        tag=manifest.get("tag", ""),
         labels=tuple(manifest.get("labels", ())),
-        topics=MappingProxyType({topic["name"]: _topic(topic) for topic in topics}),
-        services=MappingProxyType({service["name"]: _service(service) for service in services}),
-        actions=MappingProxyType({action["name"]: _action(action) for action in actions}),
+        topics=MappingProxyType(members["topics"]),
+        services=MappingProxyType(members["services"]),
+        actions=MappingProxyType(members["actions"]),
         document=document,
     )
+    return ContractDraft(contract, review.violations, frozenset(broken), complete)
 
 
 def _format(parent: dict[str, Any], prefix: str = "") -> MessageFormat:
@@ -106,3 +141,6 @@ def _action(written: dict[str, Any]) -> Action:
         feedback=_format(written.get("feedback_topic", {})),
         result=_format(written.get("result_service", {}), "response_"),
     )
+
+
+_BUILDERS = {"topics": _topic, "services": _service, "actions": _action}

@@ -4,12 +4,13 @@ import hashlib
 import os
 import re
 from bisect import bisect_right
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 from ._json5 import Json5Error, decode
-from ._positions import Pointer, Positions, find_positions
+from ._positions import Pointer, Positions, find_positions, is_plain
 from ._violation import InvalidDocument, Violation
 
 MAX_DOCUMENT_BYTES = 4 * 1024 * 1024
@@ -24,8 +25,7 @@ class Document:
     path: str
     content: bytes
     value: Any
-    _lines: "_Lines"
-    _positions: Positions
+    _flaws: list[tuple[Pointer, Json5Error]]
 
     @cached_property
     def sha256(self) -> str:
@@ -40,24 +40,32 @@ class Document:
                 return schema, f"{name}:{tag}"
         return None
 
-    @property
-    def flaws(self) -> list[Violation]:
+    def flaws(self) -> Iterator[tuple[Pointer, Violation]]:
         """Repeated keys and numbers that are not finite: legal JSON5, but never in a document."""
-        return [self._lines.violation(self.path, error) for error in self._positions.errors]
+        return ((at, self._text.violation(self.path, error)) for at, error in self._flaws)
 
     def violation(
         self, rule: str, at: Pointer, message: str, hint: str | None = None, *, key: bool = False
     ) -> Violation:
-        """A violation placed at a value or, with `key`, at the key that holds it."""
-        offset = (self._positions.keys if key else self._positions.values)[at]
-        if len(message) > 4000:  # A huge key would else be repeated in each message under it.
-            message = f"{message[:2000]}...{message[-2000:]}"
-        return Violation(rule, message, self.path, *self._lines.position(offset), hint)
+        """A violation at a value or, with `key`, at its key. An absent one is at its parent."""
+        positions = self._text.positions
+        while at not in positions.values:
+            at, key = at[:-1], False
+        offset = (positions.keys if key else positions.values)[at]
+        return Violation(rule, _short(message), self.path, *self._text.position(offset), hint)
+
+    @cached_property
+    def _text(self) -> "_Text":
+        return _Text(self.content.decode("utf-8-sig"))
 
 
-class _Lines:
+class _Text:
     def __init__(self, text: str) -> None:
         self._text = text
+
+    @cached_property
+    def positions(self) -> Positions:
+        return find_positions(self._text)
 
     @cached_property
     def _starts(self) -> list[int]:
@@ -68,7 +76,12 @@ class _Lines:
         return line, offset - self._starts[line - 1] + 1
 
     def violation(self, path: str, error: Json5Error) -> Violation:
-        return Violation(error.rule, str(error), path, *self.position(error.offset))
+        return Violation(error.rule, _short(str(error)), path, *self.position(error.offset))
+
+
+def _short(message: str) -> str:
+    """A huge key would else be repeated in each message under it."""
+    return message if len(message) <= 4000 else f"{message[:2000]}...{message[-2000:]}"
 
 
 def read_document(path: StrPath) -> Document:
@@ -88,14 +101,23 @@ def parse_document(content: bytes, path: StrPath = "<document>") -> Document:
     try:
         text = content.decode("utf-8-sig")
     except UnicodeDecodeError as error:
-        line = content.count(b"\n", 0, error.start) + 1
-        raise _refusal("encoding", "the file is not UTF-8; save it as UTF-8", path, line) from None
-    lines = _Lines(text)
+        raise _not_utf8(path, error.object[: error.start].decode()) from None
+    if "\0" in text[:2]:  # UTF-16 with no byte-order mark is also UTF-8, with NULs in between.
+        raise _not_utf8(path, "")
     try:
-        return Document(os.fspath(path), content, decode(text), lines, find_positions(text))
+        value = decode(text)
+        flaws = [] if is_plain(text, value) else find_positions(text).flaws
     except Json5Error as error:
-        raise InvalidDocument([lines.violation(os.fspath(path), error)]) from None
+        raise InvalidDocument([_Text(text).violation(os.fspath(path), error)]) from None
+    return Document(os.fspath(path), content, value, flaws)
 
 
-def _refusal(rule: str, message: str, path: StrPath, line: int = 1) -> InvalidDocument:
-    return InvalidDocument([Violation(rule, message, os.fspath(path), line)])
+def _not_utf8(path: StrPath, before: str) -> InvalidDocument:
+    position = _Text(before).position(len(before))
+    return _refusal("encoding", "the file is not UTF-8; save it as UTF-8", path, *position)
+
+
+def _refusal(
+    rule: str, message: str, path: StrPath, line: int = 1, column: int = 1
+) -> InvalidDocument:
+    return InvalidDocument([Violation(rule, message, os.fspath(path), line, column)])

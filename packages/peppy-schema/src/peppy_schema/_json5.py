@@ -11,11 +11,11 @@ import pyjson5
 
 MAX_NESTING = 32
 
-TOKEN = re.compile(
-    r"""//[^\n\r\u2028\u2029]* | /\*.*?(?:\*/|\Z)
-      | ( "(?:[^"\\]++|\\.)*+"? | '(?:[^'\\]++|\\.)*+'? | [{}\[\]] | [^\s\ufeff{}\[\]:,"'/]+ )""",
-    re.DOTALL | re.VERBOSE,
-)
+COMMENT = r"//[^\n\r\u2028\u2029]*|/\*.*?(?:\*/|\Z)"
+STRING = r""""(?:[^"\\]++|\\.)*+"?|'(?:[^'\\]++|\\.)*+'?"""
+WORD = r"""[^\s\ufeff{}\[\]:,"'/]+"""
+
+TOKEN = re.compile(rf"{COMMENT}|({STRING}|[{{}}\[\]]|{WORD})", re.DOTALL)
 """A comment, or in group 1 a string, a bracket or a bare word."""
 
 

@@ -1,10 +1,10 @@
 """Models of the message-format language."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, TypeAlias
 
 from ._document import Document
-from ._structure import require_structure
+from ._structure import review_structure
 
 INTEGER_RANGES = {
     **{f"u{bits}": (0, 2**bits - 1) for bits in (8, 16, 32, 64)},
@@ -39,6 +39,8 @@ class Field:
     name: str
     type: "FieldType"
     optional: bool = False
+    description: str | None = field(default=None, compare=False)
+    """Prose does not make two formats differ."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -47,7 +49,7 @@ class Object:
     """In document order, which is their order on the wire."""
 
     def by_name(self) -> dict[str, Field]:
-        return {field.name: field for field in self.fields}
+        return {each.name: each for each in self.fields}
 
 
 FieldType: TypeAlias = Primitive | Bytes | Array | Object
@@ -61,18 +63,19 @@ Message: TypeAlias = dict[str, Any]
 
 def parse_message_format(document: Document) -> MessageFormat:
     """A document that holds a bare message format. Raises `InvalidDocument`."""
-    require_structure(document, "message_format")
+    review_structure(document, "message_format").require_none()
     return build_object(document.value)
 
 
 def build_object(written: dict[str, Any]) -> Object:
-    return Object(
-        tuple(
-            Field(name, _build_type(spec), isinstance(spec, dict) and spec.get("$optional", False))
-            for name, spec in written.items()
-            if not name.startswith("$")
-        )
-    )
+    return Object(tuple(_build_field(*each) for each in written.items() if each[0][:1] != "$"))
+
+
+def _build_field(name: str, written: str | dict[str, Any]) -> Field:
+    if isinstance(written, str):
+        return Field(name, _build_type(written))
+    optional, description = written.get("$optional", False), written.get("$description")
+    return Field(name, _build_type(written), optional, description)
 
 
 def _build_type(written: str | dict[str, Any]) -> FieldType:

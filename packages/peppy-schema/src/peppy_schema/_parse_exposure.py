@@ -16,9 +16,9 @@ from ._exposure import (
     TopicEntry,
 )
 from ._positions import Pointer
-from ._raw import entries, pairs, repeats
-from ._structure import dotted, require_kind, require_structure
-from ._violation import Violation
+from ._raw import entries, repeats
+from ._review import Finding, Review
+from ._structure import departures, dotted, require_kind, review_structure
 
 
 def load_exposure(path: StrPath) -> Exposure:
@@ -28,51 +28,75 @@ def load_exposure(path: StrPath) -> Exposure:
 
 def parse_exposure(document: Document) -> Exposure:
     """Raises `InvalidDocument` with every violation. Contracts are not consulted."""
+    exposure, review = draft_exposure(document)
+    review.require_none()
+    return exposure
+
+
+def draft_exposure(document: Document) -> tuple[Exposure, Review]:
+    """The exposure as far as it can be read, so that its sound parts can be checked further.
+
+    Where the review has spoiled a value, the model holds a blank: never serve such a draft.
+    Raises `InvalidDocument` only for another kind of document.
+    """
     require_kind(document, "mcp_exposure")
-    require_structure(document, "mcp_exposure", _parse_rules(document))
-    manifest, server = document.value["manifest"], document.value["server"]
-    return Exposure(
-        name=manifest["name"],
-        tag=manifest["tag"],
+    review = review_structure(document, "mcp_exposure")
+    value = review.sound_value()
+    manifest, server, targets = (value.get(key, {}) for key in ("manifest", "server", "targets"))
+    review.add(_parse_rules(targets))
+    exposure = Exposure(
+        name=manifest.get("name", ""),
+        tag=manifest.get("tag", ""),
         labels=tuple(manifest.get("labels", ())),
-        title=server["title"],
+        title=server.get("title", ""),
         instructions=server.get("instructions"),
-        targets=tuple(_target(*named) for named in pairs(document.value, "targets")),
+        targets=tuple(_target(*named) for named in targets.items()),
         document=document,
+    )
+    return exposure, review
+
+
+def excuse_section(review: Review, at: Pointer, kind: str) -> None:
+    """Withdraw what is wrong with the entry at `at` only because it is not listed as a `kind`."""
+    entry = review.document.value
+    for step in at:
+        entry = entry[step]
+    still = {finding.at for finding in departures(entry, f"mcp_exposure.json#/$defs/{kind}")}
+    review.withdraw(
+        lambda rule, place: (
+            rule in ("unknown-key", "missing-key", "invalid-value")
+            and place[: len(at)] == at
+            and place[len(at) :] not in still
+        )
     )
 
 
-def _parse_rules(document: Document) -> Iterator[Violation]:
+def _parse_rules(targets: dict[str, Any]) -> Iterator[Finding]:
     claimed: dict[str, Pointer] = {}
-    for target, written in pairs(document.value, "targets"):
+    for target, written in targets.items():
         for at, kind, member in repeats(written, ("targets", target), "member"):
             message = f"target `{target}` selects {kind} member `{member}` twice"
-            yield document.violation("member-selected-twice", at, message)
+            yield Finding("member-selected-twice", at, message, spoils=(at,))
         for at, entry in entries(written, ("targets", target)):
             key = "resource" if at[-2] == "topics" else "tool"
-            name = entry.get(key)
-            if isinstance(name, str) and (first := claimed.setdefault(name, at)) != at:
-                message = f"public name `{name}` is claimed twice, first by {dotted(first)}"
-                yield document.violation("public-name-claimed-twice", (*at, key), message)
-            yield from _inverted_bounds(document, at, entry)
-
-
-def _inverted_bounds(document: Document, at: Pointer, entry: dict[str, Any]) -> Iterator[Violation]:
-    for field, bounds in pairs(entry, "restrict"):
-        match bounds:
-            case {"min": low, "max": high} if {type(low), type(high)} <= {int, float}:
-                if low > high:
+            if key in entry and (first := claimed.setdefault(entry[key], at)) != at:
+                message = f"public name `{entry[key]}` is claimed twice, first by {dotted(first)}"
+                yield Finding("public-name-claimed-twice", (*at, key), message)
+            for field, bounds in entry.get("restrict", {}).items():
+                if len(bounds) == 2 and (low := bounds["min"]) > (high := bounds["max"]):
                     place = (*at, "restrict", field)
                     message = f"{dotted(place)} has `min` {low} above `max` {high}"
-                    yield document.violation("restrict-min-above-max", place, message)
+                    spoils = ((*place, "min"), (*place, "max"))
+                    yield Finding("restrict-min-above-max", place, message, spoils=spoils)
 
 
 def _target(name: str, written: dict[str, Any]) -> Target:
-    at, contract = ("targets", name), written["contract"]
-    listed = list(entries(written, at))
+    at, contract = ("targets", name), written.get("contract", {})
+    listed = [(place, entry) for place, entry in entries(written, at) if "member" in entry]
+    named = "name" in contract and "tag" in contract
     return Target(
         name=name,
-        contract=f"{contract['name']}:{contract['tag']}",
+        contract=f"{contract['name']}:{contract['tag']}" if named else "",
         sha256=contract["sha256"].strip().lower() if "sha256" in contract else None,
         topics=tuple(_topic(place, entry) for place, entry in listed if place[-2] == "topics"),
         services=tuple(
@@ -83,18 +107,20 @@ def _target(name: str, written: dict[str, Any]) -> Target:
     )
 
 
+def _entry(at: Pointer, written: dict[str, Any], key: str) -> tuple[str, str, str, Pointer]:
+    return written["member"], written.get(key, ""), written.get("description", ""), at
+
+
 def _topic(at: Pointer, written: dict[str, Any]) -> TopicEntry:
     representation = None
     if image := written.get("representation"):
-        fields = ImageFields(**image["fields"])
-        representation = Representation(image["image"], image.get("quality"), fields)
+        roles = dict.fromkeys(ImageFields.__match_args__, "") | image.get("fields", {})
+        codec = image.get("image", "raw")
+        representation = Representation(codec, image.get("quality"), ImageFields(**roles))
     return TopicEntry(
-        written["member"],
-        written["resource"],
-        written["description"],
-        at,
-        max_age_ms=written["freshness"]["max_age_ms"],
-        max_hz=float(written["update"]["max_hz"]),
+        *_entry(at, written, "resource"),
+        max_age_ms=written.get("freshness", {}).get("max_age_ms", 0),
+        max_hz=float(written.get("update", {}).get("max_hz", 0)),
         representation=representation,
         max_result_bytes=written.get("max_result_bytes"),
         on_oversize=written.get("on_oversize"),
@@ -102,14 +128,11 @@ def _topic(at: Pointer, written: dict[str, Any]) -> TopicEntry:
 
 
 def _service(at: Pointer, written: dict[str, Any]) -> ServiceEntry:
-    restrict = {field: Bounds(**bounds) for field, bounds in pairs(written, "restrict")}
+    restrict = {field: Bounds(**bounds) for field, bounds in written.get("restrict", {}).items()}
     return ServiceEntry(
-        written["member"],
-        written["tool"],
-        written["description"],
-        at,
-        operation=written["operation"],
-        deadline_ms=written["deadline_ms"],
+        *_entry(at, written, "tool"),
+        operation=written.get("operation", "mutating"),
+        deadline_ms=written.get("deadline_ms", 0),
         restrict=MappingProxyType(restrict),
         max_result_bytes=written.get("max_result_bytes"),
     )
@@ -117,11 +140,8 @@ def _service(at: Pointer, written: dict[str, Any]) -> ServiceEntry:
 
 def _action(at: Pointer, written: dict[str, Any]) -> ActionEntry:
     return ActionEntry(
-        written["member"],
-        written["tool"],
-        written["description"],
-        at,
-        deadline_ms=written["deadline_ms"],
+        *_entry(at, written, "tool"),
+        deadline_ms=written.get("deadline_ms", 0),
         safety_sensitive=written.get("safety_sensitive", False),
         confirmation_required=written.get("confirmation_required", False),
     )

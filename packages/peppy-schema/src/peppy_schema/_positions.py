@@ -1,20 +1,31 @@
 """Where each key and value of a JSON5 text stands, which no reader for Python 3.11 tells.
 
 The walk runs on text that has already been decoded, so it can trust the syntax. It also sees
-what decoding hides: a repeated key, and a number that is malformed or not finite.
+what decoding hides: a repeated key, and a number that is malformed or not finite. It takes twenty
+times as long as decoding, so `is_plain` tells when it would see none of those.
 """
 
 import re
 import sys
 from dataclasses import dataclass, field
+from typing import Any
 
-from ._json5 import TOKEN, Json5Error, decode
+from ._json5 import COMMENT, STRING, TOKEN, Json5Error, decode
 
 Pointer = tuple[str | int, ...]
 """The keys and indexes that lead from the root of a document to a value."""
 
+_LITERALS = ("true", "false", "null")
 _NUMBER = re.compile(
     r"[+-]?(0[xX][0-9a-fA-F]+|((0|[1-9][0-9]*)(\.[0-9]*)?|\.[0-9]+)([eE][+-]?[0-9]+)?|Infinity|NaN)"
+)
+
+_PROSE = re.compile(f"{COMMENT}|{STRING}", re.DOTALL)
+_UNUSUAL_VALUE = re.compile(
+    r"""[:,\[]\s*+
+        (?! [\]}\[{,] | \w++\s*+: | :           # No bare word, or a key.
+          | (?:true|false|null|-?(?:0|[1-9][0-9]{0,30})(?:\.[0-9]{1,30})?) \s*+ [,\]}] )""",
+    re.VERBOSE,
 )
 
 
@@ -24,7 +35,23 @@ class Positions:
 
     keys: dict[Pointer, int] = field(default_factory=dict)
     values: dict[Pointer, int] = field(default_factory=dict)
-    errors: list[Json5Error] = field(default_factory=list)
+    flaws: list[tuple[Pointer, Json5Error]] = field(default_factory=list)
+
+
+def is_plain(text: str, value: Any) -> bool:
+    """True only if `find_positions` would raise nothing and find no flaw."""
+    if not isinstance(value, dict):
+        return False
+    bare = _PROSE.sub(" ", text).replace("$", "_")
+    return "\\" not in bare and bare.count(":") == _keys(value) and not _UNUSUAL_VALUE.search(bare)
+
+
+def _keys(value: dict[str, Any] | list[Any]) -> int:
+    count, inner = (len(value), value.values()) if isinstance(value, dict) else (0, value)
+    for item in inner:
+        if type(item) is dict or type(item) is list:
+            count += _keys(item)
+    return count
 
 
 def find_positions(text: str) -> Positions:
@@ -53,7 +80,9 @@ def find_positions(text: str) -> Positions:
                 key = _key(token)
                 if key in state:
                     message = f"key `{key}` is written twice"
-                    found.errors.append(Json5Error("repeated-key", message, offset))
+                    found.flaws.append(
+                        ((*parent, key), Json5Error("repeated-key", message, offset))
+                    )
                 state.add(key)
                 found.keys[*parent, key] = offset
                 continue
@@ -61,8 +90,9 @@ def find_positions(text: str) -> Positions:
         found.values[at] = offset
         if token in ("{", "["):
             parents.append((at, set() if token == "{" else 0))
-        elif token[0] not in "\"'" and token not in ("true", "false", "null"):
-            _check_number(token, offset, found.errors)
+        elif token[0] not in "\"'" and token not in _LITERALS and not _is_finite(token, offset):
+            message = f"`{token[:40]}` is not a finite number"
+            found.flaws.append((at, Json5Error("not-finite", message, offset)))
     return found
 
 
@@ -72,9 +102,8 @@ def _key(token: str) -> str:
     return token[1:-1] if token[0] in "\"'" else token
 
 
-def _check_number(token: str, offset: int, errors: list[Json5Error]) -> None:
+def _is_finite(token: str, offset: int) -> bool:
     if len(token) > 1000 or not _NUMBER.fullmatch(token):
         raise Json5Error("syntax", "this number is malformed or too large", offset)
     number = int(token, 16) if "x" in token.lower() else float(token)
-    if not abs(number) <= sys.float_info.max:
-        errors.append(Json5Error("not-finite", f"`{token[:40]}` is not a finite number", offset))
+    return abs(number) <= sys.float_info.max

@@ -1,21 +1,27 @@
 """Holds a document to its JSON Schema and words each failure in the document's own terms.
 
-The schema files carry the wording: `x-expected` says what a value must be, and `x-rule` with
-`x-message` gives a constraint an id and a sentence of its own.
+The schema files carry the wording:
+
+- `x-expected` says what a value must be.
+- `x-rule`, `x-message` and `x-hint` give a constraint an id and a sentence of its own.
+  `x-rests-on` is the path, from the parent, of the value that such a constraint depends on.
+- `x-instead` maps a key that people write by mistake to the key that takes its place.
 """
 
 import json
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from typing import TYPE_CHECKING, Any
 
 from ._document import Document
 from ._positions import Pointer
+from ._review import Finding, Review
 from ._validators import errors, is_valid
-from ._violation import InvalidDocument, Violation, collect, did_you_mean
+from ._violation import InvalidDocument, Violation, did_you_mean, nearest
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
+
+_IDENTITY_PLACES = (("peppy_schema",), ("manifest",), ("manifest", "name"), ("manifest", "tag"))
 
 _TYPE_WORDS = {
     "array": "a list",
@@ -26,33 +32,37 @@ _TYPE_WORDS = {
 }
 
 
-def require_kind(document: Document, kind: str) -> None:
-    """Refuse another kind of document outright: nothing else said about it would help."""
-    expected = f"{kind}/v1"
+def require_kind(document: Document, *kinds: str) -> str:
+    """The document's kind. Any other is refused outright: nothing else said about it would help."""
+    tags = {f"{kind}/v1": kind for kind in kinds}
     match document.value:
-        case {"peppy_schema": found} if found == expected:
-            return
+        case {"peppy_schema": str(found)} if found in tags:
+            return tags[found]
         case {"peppy_schema": found}:
-            at: Pointer = ("peppy_schema",)
-            message = f'`peppy_schema` must be "{expected}", not {_show(found)}'
+            message = f"`peppy_schema` must be {_either(tags)}, not {_show(found)}"
         case _:
-            at, message = (), f'the document does not declare `peppy_schema: "{expected}"`'
-    raise InvalidDocument([document.violation("wrong-schema", at, message)])
+            message = f"the document needs `peppy_schema`, set to {_either(tags)}"
+    raise InvalidDocument([document.violation("wrong-schema", ("peppy_schema",), message)])
 
 
-def require_structure(document: Document, kind: str, rules: Iterable[Violation] = ()) -> None:
-    """Raises `InvalidDocument` with each departure from `schemas/<kind>.json` and from `rules`."""
-    if violations := collect(chain(_departures(document, kind), rules)):
-        raise InvalidDocument(violations)
+def review_structure(document: Document, schema: str) -> Review:
+    """A review with each departure from `schemas/<schema>.json`."""
+    review = Review(document)
+    review.add(departures(document.value, f"{schema}.json"))
+    return review
 
 
-def _departures(document: Document, kind: str) -> Iterator[Violation]:
-    flaws = document.flaws
-    yield from flaws
-    if not is_valid(document.value, kind):
-        flawed = {(flaw.line, flaw.column) for flaw in flaws}
-        for error in errors(document.value, kind):
-            yield from (v for v in _word(document, error) if (v.line, v.column) not in flawed)
+def identity_violations(document: Document) -> tuple[Violation, ...]:
+    """Why `manifest` gives no single, legal `name:tag`. The rest of the document may be broken."""
+    review = Review(document, only=_IDENTITY_PLACES)
+    review.add(departures(document.value, "identity.json"))
+    return review.violations
+
+
+def departures(value: Any, reference: str) -> Iterator[Finding]:
+    if not is_valid(value, reference):
+        for error in errors(value, reference):
+            yield from _word(error)
 
 
 def dotted(at: Pointer) -> str:
@@ -60,48 +70,72 @@ def dotted(at: Pointer) -> str:
     return f"`{''.join(steps).removeprefix('.')}`" if at else "the document"
 
 
-def _word(document: Document, error: "ValidationError") -> Iterator[Violation]:
+def _word(error: "ValidationError") -> Iterator[Finding]:
     at: Pointer = tuple(error.absolute_path)
     schema: Any = error.schema
     value: Any = error.instance
     if "x-rule" in schema:
-        yield document.violation(schema["x-rule"], at, f"{dotted(at)} {schema['x-message']}")
+        yield Finding(
+            schema["x-rule"],
+            at,
+            f"{dotted(at)} {schema['x-message']}",
+            schema.get("x-hint"),
+            # A rule on an object is about what it lacks; what it holds is still worth checking.
+            spoils=() if isinstance(value, dict) else (at,),
+            rests_on=(*at[:-1], *schema["x-rests-on"]) if "x-rests-on" in schema else None,
+        )
     elif error.validator == "additionalProperties":
-        for key, hint in _unknown_keys(value, schema).items():
-            message = f"unknown key `{key}` in {dotted(at)}"
-            yield document.violation("unknown-key", (*at, key), message, hint, key=True)
+        yield from _unknown_keys(value, schema, at)
     elif error.validator == "required":
-        hints = _unknown_keys(value, schema).values()
         for key in schema["required"]:
-            # A misspelt key is one mistake, and is reported as an unknown key.
-            if key not in value and did_you_mean(key, [key]) not in hints:
-                yield document.violation("missing-key", at, f"{dotted(at)} needs `{key}`")
+            if key not in value:
+                place = (*at, key)
+                yield Finding("missing-key", place, f"{dotted(at)} needs `{key}`", spoils=(place,))
     elif "propertyNames" in error.absolute_schema_path:
         message = f"a key of {dotted(at)} must be {_expected(schema)}, not {_show(value)}"
-        yield document.violation("invalid-value", (*at, value), message, key=True)
+        # What a target holds does not depend on its name.
+        spoils = () if at == ("targets",) else ((*at, value),)
+        yield Finding("invalid-value", (*at, value), message, key=True, spoils=spoils)
     else:
         message = f"{dotted(at)} must be {_expected(schema)}, not {_show(value)}"
         hint = did_you_mean(value, schema.get("enum", ())) if isinstance(value, str) else None
-        yield document.violation("invalid-value", at, message, hint)
+        yield Finding("invalid-value", at, message, hint, spoils=(at,))
 
 
-def _unknown_keys(value: dict[str, Any], schema: dict[str, Any]) -> dict[str, str | None]:
-    """Each unknown key, with a hint if it is near one that is absent."""
+def _unknown_keys(value: dict[str, Any], schema: dict[str, Any], at: Pointer) -> Iterator[Finding]:
     known = schema.get("properties", {})
     unknown = [key for key in value if key not in known]
     if "patternProperties" in schema:  # In a message format, any other key names a field.
         unknown = [key for key in unknown if key.startswith("$")]
-    absent = [key for key in known if key not in value]
-    return {key: did_you_mean(key, absent) for key in unknown}
+    allowed = [key for key, held in known.items() if held is True or "x-rule" not in held]
+    absent = [key for key in allowed if key not in value]
+    for key in unknown:
+        if (meant := schema.get("x-instead", {}).get(key)) in absent:
+            inside = key in known[meant].get("properties", ())
+            hint = (
+                f"it belongs in `{meant}: {{ ... }}`" if inside else f"use `{meant}` in its place"
+            )
+        elif meant := nearest(key, absent):
+            hint = f"did you mean `{meant}`?"
+        else:
+            hint = f"here it can be {_either(allowed)}" if allowed else "remove it"
+        # A misspelt key is one mistake: the key that was meant is not missing as well.
+        spoils = tuple((*at, name) for name in (key, meant) if name is not None)
+        message = f"unknown key `{key}` in {dotted(at)}"
+        if meant == "$type":  # Which other keys a field may have depends on it.
+            spoils = (at,)
+        yield Finding("unknown-key", (*at, key), message, hint, key=True, spoils=spoils)
 
 
 def _expected(schema: dict[str, Any]) -> str:
     if "x-expected" in schema:
         return str(schema["x-expected"])
-    if "enum" in schema:
-        *others, last = (f"`{choice}`" for choice in schema["enum"])
-        return f"{', '.join(others)} or {last}" if others else last
-    return _TYPE_WORDS[schema["type"]]
+    return _either(schema["enum"]) if "enum" in schema else _TYPE_WORDS[schema["type"]]
+
+
+def _either(choices: Iterable[str]) -> str:
+    *others, last = (f"`{choice}`" for choice in choices)
+    return f"{', '.join(others)} or {last}" if others else last
 
 
 def _show(value: Any) -> str:

@@ -1,11 +1,11 @@
 """A mistake in a document, and the helpers that word one."""
 
 from collections.abc import Iterable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from difflib import get_close_matches
 from itertools import islice
+from typing import Literal
 
-_MAX_VIOLATIONS = 1000
 _MAX_COMPARED = 100  # Words, and characters of each: comparing is slow.
 
 
@@ -19,6 +19,7 @@ class Violation:
     line: int = 1
     column: int = 1
     hint: str | None = None
+    severity: Literal["error", "warning"] = "error"
 
     def __str__(self) -> str:
         hint = f"; {self.hint}" if self.hint else ""
@@ -33,25 +34,18 @@ class InvalidDocument(Exception):
         super().__init__("\n".join(map(str, self.violations)))
 
 
-def collect(violations: Iterable[Violation]) -> tuple[Violation, ...]:
-    """Each violation once. Stops at a thousand, so that a huge wrong file is refused quickly."""
-    found: dict[Violation, None] = {}
-    for violation in violations:
-        if len(found) == _MAX_VIOLATIONS and violation not in found:
-            message = f"the check stopped here, after {_MAX_VIOLATIONS} violations"
-            return (
-                *found,
-                replace(violation, rule="too-many-violations", message=message, hint=None),
-            )
-        found[violation] = None
-    return tuple(found)
+def nearest(written: str, known: Iterable[str]) -> str | None:
+    """The known word that `written` may be a misspelling of."""
+    words = {w.lower(): w for w in islice(known, _MAX_COMPARED) if len(w) <= _MAX_COMPARED}
+    # The cutoff lets one letter in three be wrong.
+    near = get_close_matches(written[: 2 * _MAX_COMPARED].lower(), words, n=1, cutoff=0.65)
+    return words[near[0]] if near else None
 
 
 def did_you_mean(written: str, known: Iterable[str]) -> str | None:
     """A hint that names the nearest known word, if one is near."""
-    words = [word for word in islice(known, _MAX_COMPARED) if len(word) <= _MAX_COMPARED]
-    near = get_close_matches(written[: 2 * _MAX_COMPARED], words, n=1, cutoff=0.7)
-    return f"did you mean `{near[0]}`?" if near else None
+    near = nearest(written, known)
+    return f"did you mean `{near}`?" if near else None
 
 
 def printable(text: str) -> str:

@@ -1,7 +1,53 @@
-"""Checks MCP exposures against the contracts that they reference."""
+"""Checks MCP exposures against their contracts, and keeps the repositories that hold both."""
 
+from ._cache import Cached, CachedItem, Listing, list_repositories
 from ._check import Checked, check_deployment, check_exposure
-from ._folders import Folders, Unresolved
+from ._check_paths import check_paths
+from ._check_repository import check_repository, write_index
+from ._formats import all_violations, github_report, json_report, sarif_report
+from ._home import RepositoryError
+from ._refresh import refresh
 from ._report import text_report
+from ._repositories import (
+    Repository,
+    add_repository,
+    exclude_source,
+    include_source,
+    init_repositories,
+    remove_repository,
+)
+from ._resolver import Caches, Folders, Resolver, Unresolved
+from ._rules import RULES
+from ._source import Source
 
-__all__ = ["Checked", "Folders", "Unresolved", "check_deployment", "check_exposure", "text_report"]
+__all__ = [
+    "RULES",
+    "Cached",
+    "CachedItem",
+    "Caches",
+    "Checked",
+    "Folders",
+    "Listing",
+    "Repository",
+    "RepositoryError",
+    "Resolver",
+    "Source",
+    "Unresolved",
+    "add_repository",
+    "all_violations",
+    "check_deployment",
+    "check_exposure",
+    "check_paths",
+    "check_repository",
+    "exclude_source",
+    "github_report",
+    "include_source",
+    "init_repositories",
+    "json_report",
+    "list_repositories",
+    "refresh",
+    "remove_repository",
+    "sarif_report",
+    "text_report",
+    "write_index",
+]

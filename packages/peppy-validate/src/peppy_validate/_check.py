@@ -10,106 +10,105 @@ from peppy_schema import (
     Contract,
     Document,
     Exposure,
+    Finding,
     InvalidDocument,
+    Review,
     Violation,
-    collect,
-    parse_exposure,
+    draft_exposure,
     read_document,
 )
 
-from ._folders import Folders, Unresolved
-from ._rules import check_target
+from ._members import check_members
+from ._pins import holds_to_pin
+from ._resolver import Resolver, Unresolved
 
 _IDENTITY = re.compile(r"\s*([\w-]+)\s*:\s*([\w-]+)\s*")
 
 
 @dataclass(frozen=True, slots=True)
 class Checked:
-    """The verdict on one exposure: it has a catalog or violations, never both."""
+    """The verdict on one file. An exposure has a catalog exactly when it has no error."""
 
     path: str
     identity: str | None
     violations: tuple[Violation, ...] = ()
     catalog: Catalog | None = None
+    kind: str | None = "mcp_exposure"
+    """`peppy_schema` without its version, if that is known."""
+
+    @property
+    def ok(self) -> bool:
+        return all(violation.severity != "error" for violation in self.violations)
 
 
-def check_exposure(reference: str | os.PathLike[str], folders: Folders) -> Checked:
-    """Check the exposure in a file, or the one that `folders` hold under a `name:tag`."""
-    return _check(os.fspath(reference), folders)[0]
+def check_exposure(reference: str | os.PathLike[str], resolver: Resolver) -> Checked:
+    """Check the exposure in a file, or the one that `resolver` finds under a `name:tag`."""
+    return _check(os.fspath(reference), resolver)[0]
 
 
 def check_deployment(
-    references: Iterable[str | os.PathLike[str]], folders: Folders
+    references: Iterable[str | os.PathLike[str]], resolver: Resolver
 ) -> list[Checked]:
     """Check exposures that one process will serve, each alone and then against the others."""
     results = []
     listed: set[str] = set()
     slots: dict[str, tuple[str, str]] = {}
     for reference in references:
-        checked, exposure = _check(os.fspath(reference), folders)
+        checked, exposure = _check(os.fspath(reference), resolver)
         if exposure and (clashes := tuple(_clashes(exposure, listed, slots))):
             checked = replace(checked, violations=checked.violations + clashes, catalog=None)
         results.append(checked)
     return results
 
 
-def _check(reference: str, folders: Folders) -> tuple[Checked, Exposure | None]:
-    path, identity = reference, None
-    try:
-        document = _read(reference, folders)
-        path = document.path
-        if document.identity and document.identity[0] == "mcp_exposure/v1":
-            identity = document.identity[1]
-        exposure = parse_exposure(document)
-    except InvalidDocument as error:
-        return Checked(path, identity, error.violations), None
+def is_identity(reference: str) -> bool:
+    return bool(_IDENTITY.fullmatch(reference)) and not os.path.exists(reference)
 
-    contracts: dict[str, Contract] = {}
-    violations = collect(_validate(exposure, folders, contracts))
+
+def check_document(document: Document, resolver: Resolver) -> tuple[Checked, Exposure]:
+    """The verdict, and the exposure's draft. Raises `InvalidDocument` for another kind."""
+    exposure, review = draft_exposure(document)
+    contracts, elsewhere = _validate(exposure, review, resolver)
+    violations = (*review.violations, *elsewhere)
     catalog = None if violations else derive_catalog(exposure, contracts)
-    return Checked(path, identity, violations, catalog), exposure
+    identity = exposure.identity if exposure.name and exposure.tag else None
+    return Checked(document.path, identity, violations, catalog), exposure
 
 
-def _read(reference: str, folders: Folders) -> Document:
-    named = _IDENTITY.fullmatch(reference)
-    if not named or os.path.exists(reference):
-        return read_document(reference)
+def _check(reference: str, resolver: Resolver) -> tuple[Checked, Exposure | None]:
     try:
-        return folders.find("mcp_exposure", f"{named[1]}:{named[2]}")
+        if not is_identity(reference):
+            return check_document(read_document(reference), resolver)
+        return check_document(resolver.find("mcp_exposure", "".join(reference.split())), resolver)
     except Unresolved as error:
         violation = Violation("exposure-unresolved", str(error), reference, hint=error.hint)
-        raise InvalidDocument([violation]) from None
+        return Checked(reference, None, (violation,)), None
+    except InvalidDocument as error:
+        return Checked(error.violations[0].path, None, error.violations), None
 
 
 def _validate(
-    exposure: Exposure, folders: Folders, contracts: dict[str, Contract]
-) -> Iterator[Violation]:
-    """Every violation. Each contract that resolves is put in `contracts`, by target."""
-    violation = exposure.document.violation
-    broken = set()
+    exposure: Exposure, review: Review, resolver: Resolver
+) -> tuple[dict[str, Contract], list[Violation]]:
+    """Adds to `review`. Gives each target's contract, and the violations of those contracts."""
+    contracts = {}
+    broken = {}
     for target in exposure.targets:
-        if target.contract in broken:
+        if not target.contract:
             continue
-        at = (*target.at, "contract")
         try:
-            contract = contracts[target.name] = folders.contract(target.contract)
+            draft = resolver.draft(target.contract)
         except Unresolved as error:
-            yield violation("contract-unresolved", at, str(error), error.hint)
-            continue
+            at = (*target.at, "contract")
+            review.add([Finding("contract-unresolved", at, str(error), error.hint)])
         except InvalidDocument as error:
-            broken.add(target.contract)
-            prefix = f"contract `{target.contract}` does not parse: "
-            yield from (replace(v, message=prefix + v.message) for v in error.violations)
-            continue
-        resolved = contract.document
-        if target.sha256 not in (None, resolved.sha256):
-            message = (
-                f"target `{target.name}` pins contract `{contract.identity}` to sha256 "
-                f"{target.sha256}, but {resolved.path} hashes to {resolved.sha256}"
-            )
-            yield violation("pin-mismatch", (*at, "sha256"), message)
-            continue
-        yield from (violation(*finding) for finding in check_target(target, contract))
+            broken[target.contract] = error.violations
+        else:
+            contracts[target.name] = draft.contract
+            broken[target.contract] = draft.violations
+            if holds_to_pin(review, target, draft.contract.document):
+                check_members(review, target, draft)
+    return contracts, [violation for violations in broken.values() for violation in violations]
 
 
 def _clashes(
@@ -117,11 +116,13 @@ def _clashes(
 ) -> Iterator[Violation]:
     """Holds an exposure to those before it, then adds it to `listed` and `slots`."""
     violation = exposure.document.violation
-    if exposure.identity in listed:
+    if exposure.name and exposure.tag and exposure.identity in listed:
         message = f"exposure `{exposure.identity}` is listed twice"
         yield violation("exposure-listed-twice", ("manifest",), message)
     listed.add(exposure.identity)
     for target in exposure.targets:
+        if not target.contract:
+            continue
         other, contract = slots.setdefault(target.name, (exposure.identity, target.contract))
         if contract != target.contract:
             message = (

@@ -1,206 +1,75 @@
-"""The rules that hold a selected member to its contract. None of them does I/O."""
+"""The id of every rule, and what it demands. An id never changes its meaning."""
 
-from collections.abc import Iterator, Mapping
-from dataclasses import asdict
-from itertools import islice
-from typing import Any, NamedTuple
+from types import MappingProxyType
 
-from peppy_mapping import static_size, unconvertible
-from peppy_schema import (
-    INTEGER_RANGES,
-    Action,
-    Array,
-    Bytes,
-    Contract,
-    Entry,
-    FieldType,
-    MessageFormat,
-    Object,
-    Pointer,
-    Primitive,
-    Service,
-    ServiceEntry,
-    Target,
-    Topic,
-    TopicEntry,
-    did_you_mean,
-    is_addressable,
+RULES = MappingProxyType(
+    {
+        # Any document
+        "unreadable": "A file can be opened, and a folder searched.",
+        "encoding": "A file is UTF-8, with or without a byte-order mark.",
+        "document-too-large": "A file has at most 4 MiB.",
+        "document-too-deep": "Objects and lists nest at most 32 deep.",
+        "syntax": "A file is JSON5.",
+        "repeated-key": "No key is written twice in one object.",
+        "not-finite": "No number is `NaN` or an infinity.",
+        "wrong-schema": "`peppy_schema` names the kind of document that is expected.",
+        "unknown-key": "Every key is one that its place allows.",
+        "missing-key": "Every required key is present.",
+        "invalid-value": "Every value has the type, form and range that its key allows.",
+        "too-many-violations": "The check of one document stops after 1,000 violations.",
+        # Contracts
+        "member-declared-twice": "No two members of one kind have the same name.",
+        "optional-scalar": "A number or `bool` is not `$optional`.",
+        "optional-nested": "Only a top-level field is `$optional`.",
+        "array-of-arrays": "`$items` is not an array.",
+        "description-on-items": "`$items` has no `$description`.",
+        "enum-not-string": "Only a `string` has `$enum`.",
+        "too-many-fields": "An object has at most 65,535 fields.",
+        # Exposures
+        "not-supported": "An exposure uses none of `robots`, `argument` and `daemon`.",
+        "no-targets": "An exposure has a target.",
+        "empty-target": "A target selects a member.",
+        "member-selected-twice": "A target selects each member at most once.",
+        "public-name-claimed-twice": "No two resources or tools of an exposure have the same name.",
+        "quality-on-raw": "Only a `jpeg` representation has a `quality`.",
+        "on-oversize-without-limit": "`on_oversize` comes with `max_result_bytes`.",
+        "downscale-without-jpeg": "`downscale` comes with a `jpeg` representation.",
+        "restrict-without-bound": "A `restrict` entry has `min`, `max` or both.",
+        "restrict-min-above-max": "`min` is not above `max`.",
+        # Exposures against their contracts
+        "contract-unresolved": "Exactly one contract has the `name:tag` that a target names.",
+        "pin-mismatch": "`sha256` is the hash of the resolved contract's exact bytes.",
+        "unknown-member": "The contract declares each selected member.",
+        "wrong-member-kind": "A member is selected in the section of its own kind.",
+        "unaddressable-member": "A selected member's name and its contract's fit in a Zenoh key.",
+        "unconvertible-format": "Each message of a selected member converts to a JSON Schema.",
+        "representation-without-format": "A topic with a `representation` has a message format.",
+        "image-field-missing": "Each image role names a top-level field of the message.",
+        "image-field-optional": "No image role names an `$optional` field.",
+        "image-field-type": "Each image role names a field of the type that the role needs.",
+        "size-policy-missing": "A topic with no static maximum size has a size policy.",
+        "size-policy-unneeded": "A topic with a static maximum size has no `on_oversize`.",
+        "size-limit-too-small": "`max_result_bytes` is not below the static maximum size.",
+        "restrict-unknown-field": "`restrict` names top-level fields of the request.",
+        "restrict-not-numeric": "`restrict` names only numbers.",
+        "restrict-64-bit": "`restrict` names no `u64` or `i64`.",
+        "restrict-bound": "A bound on an integer is an integer in the range of its type.",
+        # Exposures that are served together
+        "exposure-unresolved": "Exactly one exposure has the `name:tag` that was asked for.",
+        "exposure-listed-twice": "An exposure is listed once.",
+        "target-clash": "Targets with one name have one contract.",
+        # Folders and repositories
+        "nothing-to-check": "The given paths hold an exposure or a contract.",
+        "not-checked": "A file given to `peppy mcp check` is not a node, launcher or pairing.",
+        "unknown-schema": "A file that looks like a Peppy document has a known `peppy_schema`.",
+        "identity-claimed-twice": "No two files of one kind have the same identity.",
+        "file-name": "A path is UTF-8 with no backslash, and a launcher's file has a legal name.",
+        "link-leaves-repository": "A document is not a link to a file outside its repository.",
+        "index-absent": "A repository has a `peppy_repository.json5`.",
+        "index-unlisted": "The index lists every document.",
+        "index-missing": "Every file that the index lists exists.",
+        "index-moved": "The index lists each document at its present path.",
+        "index-mismatch": "Every file that the index lists holds what it is listed as.",
+        "repeated-id": "No two repositories in `conf/` have the same `id`.",
+    }
 )
-
-# Keeps a report on a huge contract in proportion to the number of mistakes.
-_MAX_LISTED = 50
-
-_EDGE = "`u8`, `u16` or `u32`"
-_ROLE_TYPES = {
-    "data": "`bytes` or an array of `u8`",
-    "encoding": "`string`",
-    "width": _EDGE,
-    "height": _EDGE,
-}
-
-
-class Finding(NamedTuple):
-    """A violation that is not yet placed in its file."""
-
-    rule: str
-    at: Pointer
-    message: str
-    hint: str | None = None
-
-
-def check_target(target: Target, contract: Contract) -> Iterator[Finding]:
-    """Every way in which a target's entries do not fit its contract."""
-    sections = {"topic": target.topics, "service": target.services, "action": target.actions}
-    for kind, entries in sections.items():
-        for entry in entries:
-            member = _members(contract)[kind].get(entry.member)
-            if member is None:
-                yield _unknown_member(target, contract, kind, entry)
-                continue
-            subject = f"{kind} `{entry.member}` of target `{target.name}`"
-            for finding in _check_member(contract, entry, member):
-                yield finding._replace(message=f"{subject} {finding.message}")
-
-
-def _members(contract: Contract) -> dict[str, Mapping[str, Any]]:
-    return {"topic": contract.topics, "service": contract.services, "action": contract.actions}
-
-
-def _unknown_member(target: Target, contract: Contract, kind: str, entry: Entry) -> Finding:
-    members = _members(contract)
-    names = list(islice(members[kind], _MAX_LISTED))
-    declared = ", ".join(f"`{name}`" for name in names) or "none"
-    if len(members[kind]) > len(names):
-        declared += f" and {len(members[kind]) - len(names)} more"
-    message = (
-        f"target `{target.name}` selects {kind} member `{entry.member}`, but contract "
-        f"`{contract.identity}` declares no such {kind} (declared {kind}s: {declared})"
-    )
-    at = (*entry.at, "member")
-    for other, known in members.items():
-        if entry.member in known:
-            hint = f"`{entry.member}` is one of its {other}s, so select it under `{other}s`"
-            return Finding("wrong-member-kind", at, message, hint)
-    return Finding("unknown-member", at, message, did_you_mean(entry.member, names))
-
-
-def _check_member(
-    contract: Contract, entry: Entry, member: Topic | Service | Action
-) -> Iterator[Finding]:
-    at = (*entry.at, "member")
-    for name in (contract.name, member.name):
-        if not is_addressable(name):
-            message = f"cannot be reached: `{name}` is `_` or holds one of `/ @ * $ ? #`"
-            yield Finding("unaddressable-member", at, message)
-    for role, message_format in _formats(member).items():
-        for reason in unconvertible(message_format):
-            message = f"has a {role} that cannot be converted to a public schema: {reason}"
-            yield Finding("unconvertible-format", at, message)
-    if isinstance(entry, TopicEntry) and isinstance(member, Topic):
-        yield from _representation(entry, member.message)
-        yield from _size_policy(entry, member.message)
-        yield from _size_limit(entry, member.message)
-    elif isinstance(entry, ServiceEntry) and isinstance(member, Service):
-        yield from _restrict(entry, member.request)
-        yield from _size_limit(entry, member.response)
-
-
-def _formats(member: Topic | Service | Action) -> dict[str, MessageFormat]:
-    match member:
-        case Topic():
-            return {"message": member.message}
-        case Service():
-            return {"request": member.request, "response": member.response}
-        case Action():
-            return {
-                "goal request": member.goal_request,
-                "goal response": member.goal_response,
-                "feedback message": member.feedback,
-                "result": member.result,
-            }
-
-
-def _representation(entry: TopicEntry, message_format: MessageFormat) -> Iterator[Finding]:
-    if entry.representation is None:
-        return
-    at = (*entry.at, "representation")
-    if not message_format.fields:
-        message = "has no message format for a `representation` to read"
-        yield Finding("representation-without-format", at, message)
-        return
-    fields = message_format.by_name()
-    for role, name in asdict(entry.representation.fields).items():
-        place, uses = (*at, "fields", role), f"takes its image `{role}` from `{name}`"
-        field = fields.get(name)
-        if field is None:
-            message = f"{uses}, which is not a top-level field of the message"
-            yield Finding("image-field-missing", place, message, did_you_mean(name, fields))
-        elif field.optional:
-            yield Finding("image-field-optional", place, f"{uses}, which is `$optional`")
-        elif not _can_play(role, field.type):
-            message = f"{uses}, which is {_describe(field.type)}, not {_ROLE_TYPES[role]}"
-            yield Finding("image-field-type", place, message)
-
-
-def _can_play(role: str, kind: FieldType) -> bool:
-    if role == "data":
-        return isinstance(kind, Bytes)
-    tokens = ("string",) if role == "encoding" else ("u8", "u16", "u32")
-    return isinstance(kind, Primitive) and kind.token in tokens
-
-
-def _size_policy(entry: TopicEntry, message_format: MessageFormat) -> Iterator[Finding]:
-    size = static_size(message_format)
-    if size is None and entry.on_oversize is None:
-        hint = "set both `max_result_bytes` and `on_oversize`"
-        yield Finding("size-policy-missing", entry.at, "has no static maximum size", hint)
-    elif size is not None and entry.on_oversize is not None:
-        message = f"never exceeds {size} bytes, so `on_oversize` cannot apply"
-        yield Finding("size-policy-unneeded", (*entry.at, "on_oversize"), message, "remove it")
-
-
-def _size_limit(
-    entry: TopicEntry | ServiceEntry, message_format: MessageFormat
-) -> Iterator[Finding]:
-    size, limit = static_size(message_format), entry.max_result_bytes
-    if size is not None and limit is not None and limit < size:
-        message = f"has `max_result_bytes` {limit}, below its static maximum of {size} bytes"
-        at = (*entry.at, "max_result_bytes")
-        yield Finding("size-limit-too-small", at, message, f"raise it to {size} or remove it")
-
-
-def _restrict(entry: ServiceEntry, request: MessageFormat) -> Iterator[Finding]:
-    fields = request.by_name()
-    for name, bounds in entry.restrict.items():
-        at, restricts = (*entry.at, "restrict", name), f"restricts `{name}`"
-        field = fields.get(name)
-        if field is None:
-            message = f"{restricts}, which is not a top-level field of the request"
-            yield Finding("restrict-unknown-field", at, message, did_you_mean(name, fields))
-            continue
-        token = field.type.token if isinstance(field.type, Primitive) else ""
-        if token in ("u64", "i64"):
-            message = f"{restricts}, but `{token}` is published as a decimal string"
-            yield Finding("restrict-64-bit", at, message, "use a narrower type in the contract")
-        elif token in INTEGER_RANGES:
-            low, high = INTEGER_RANGES[token]
-            for side, bound in asdict(bounds).items():
-                if bound is not None and not (type(bound) is int and low <= bound <= high):
-                    message = f"{restricts} with `{side}` {bound}, which does not fit `{token}`"
-                    hint = f"use an integer from {low} to {high}"
-                    yield Finding("restrict-bound", (*at, side), message, hint)
-        elif token not in ("f32", "f64"):
-            message = f"{restricts}, which is {_describe(field.type)}, not a number"
-            yield Finding("restrict-not-numeric", at, message)
-
-
-def _describe(kind: FieldType) -> str:
-    match kind:
-        case Primitive(token):
-            return f"`{token}`"
-        case Bytes():
-            return "`bytes`"
-        case Array():
-            return "an array"
-        case Object():
-            return "an object"

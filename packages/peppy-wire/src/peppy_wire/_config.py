@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from peppy_schema import InvalidDocument, read_document
+from peppy_schema import InvalidDocument, peppy_home, read_document
 
 from ._errors import WireError
 from ._keys import Address
@@ -59,7 +59,7 @@ class Daemon:
 
 def find_daemon() -> Daemon | None:
     """The Peppy daemon that runs from this user's home folder, if one does."""
-    path = Path(os.environ.get("PEPPY_HOME") or Path.home() / ".peppy", "daemon_state.json5")
+    path = peppy_home() / "daemon_state.json5"
     if not os.path.exists(path):
         return None
     file = _File(path)

@@ -1,0 +1,63 @@
+"""Options and printing that several commands share."""
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NoReturn
+
+import click
+
+if TYPE_CHECKING:
+    from peppy_validate import Checked, Resolver
+
+contracts_option = click.option(
+    "--contracts",
+    metavar="DIR",
+    multiple=True,
+    type=click.Path(exists=True, file_okay=False),
+    help="Look up each name:tag in this folder, in place of the repository caches. "
+    "May repeat; the first folder that has a document wins.",
+)
+
+format_option = click.option(
+    "--format",
+    "style",
+    type=click.Choice(["text", "json", "github", "sarif"]),
+    default="text",
+    show_default=True,
+    help="How violations are printed.",
+)
+
+
+def resolver(contracts: Sequence[str]) -> "Resolver":
+    from peppy_validate import Caches, Folders
+
+    return Folders(contracts) if contracts else Caches()
+
+
+def say(line: str, err: bool = False) -> None:
+    """Print one line that may hold a user's text."""
+    from peppy_schema import printable
+
+    click.echo(printable(line), err=err)
+
+
+def failure(error: Exception) -> click.ClickException:
+    from peppy_schema import printable
+
+    return click.ClickException("\n".join(map(printable, str(error).split("\n"))))
+
+
+def counted(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"
+
+
+def finish(results: "Sequence[Checked]", style: str, success: str) -> NoReturn:
+    """Print the report, and exit with 1 if it has an error."""
+    from peppy_validate import github_report, json_report, sarif_report, text_report
+
+    reports = {"text": text_report, "json": json_report, "github": github_report}
+    if report := reports.get(style, sarif_report)(results):
+        click.echo(report)
+    ok = all(checked.ok for checked in results)
+    if ok and style == "text":
+        say(success)
+    raise SystemExit(0 if ok else 1)

@@ -1,0 +1,109 @@
+"""What the last refresh read from each repository: one file each, replaced whole.
+
+Priorities and exclusions are not stored. They apply when the cache is read, so a change to them
+needs no refresh.
+"""
+
+import hashlib
+import json
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import NamedTuple
+
+from ._home import own_folder, write_atomically
+from ._repositories import Repository, exclusions, repositories
+from ._source import Source
+
+
+class CachedItem(NamedTuple):
+    kind: str
+    identity: str
+    path: str
+    """From the root of the repository."""
+    text: str | None
+    """The document's exact bytes, as UTF-8. `None` if they could never be read."""
+    commit: str | None = None
+    problem: str | None = None
+    """Why the last refresh could not read it."""
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.kind, self.identity
+
+
+@dataclass(frozen=True, slots=True)
+class Cached:
+    items: list[CachedItem] = field(default_factory=list)
+    refreshed: str | None = None
+    """When the repository was last read."""
+    commit: str | None = None
+    problem: str | None = None
+    """Why the last refresh could not read it."""
+    damaged: bool = False
+    """Whether the file is there but unusable, so that what it held is unknown."""
+
+
+@dataclass(frozen=True, slots=True)
+class Listing:
+    """A repository and what it contributes."""
+
+    repository: Repository
+    excluded: bool
+    cached: Cached
+    items: list[CachedItem]
+    """Those that are not excluded."""
+    shadowed: dict[tuple[str, str], Repository]
+    """The repository that wins, for each kind and identity that this one loses."""
+
+
+def list_repositories() -> list[Listing]:
+    """In order of priority."""
+    listings = []
+    excluded = exclusions()
+    winners: dict[tuple[str, str], Repository] = {}
+    for repository in repositories():
+        source = repository.source
+        if any(exclusion.covers(source) for exclusion in excluded):
+            listings.append(Listing(repository, True, Cached(), [], {}))
+            continue
+        cached = load(source)
+        parts = [exclusion for exclusion in excluded if source.covers(exclusion)]
+        items = [
+            item
+            for item in cached.items
+            if not any(p.covers(Source("fs", f"{source.location}/{item.path}")) for p in parts)
+        ]
+        claims = ((item.key, winners.setdefault(item.key, repository)) for item in items)
+        shadowed = {key: winner for key, winner in claims if winner is not repository}
+        listings.append(Listing(repository, False, cached, items, shadowed))
+    return listings
+
+
+def cache_file(source: Source) -> Path:
+    name = hashlib.sha256(json.dumps(source.to_json()).encode()).hexdigest()[:32]
+    return own_folder() / "cache" / f"{name}.json"
+
+
+def load(source: Source) -> Cached:
+    try:
+        stored = json.loads(cache_file(source).read_bytes())
+        items = [CachedItem(**item) for item in stored["items"]]
+        return Cached(items, stored["refreshed"], stored["commit"], stored["problem"])
+    except FileNotFoundError:
+        return Cached()
+    except OSError as error:
+        return Cached(problem=f"its cache cannot be read: {error.strerror}", damaged=True)
+    except (ValueError, LookupError, TypeError):
+        return Cached(problem="its cache is damaged", damaged=True)
+
+
+def store(source: Source, cached: Cached) -> None:
+    stored = {
+        "format": 1,
+        "source": str(source),
+        "refreshed": cached.refreshed,
+        "commit": cached.commit,
+        "problem": cached.problem,
+        "items": [item._asdict() for item in cached.items],
+    }
+    write_atomically(cache_file(source), json.dumps(stored).encode())

@@ -1,0 +1,84 @@
+"""Gets one commit of a git source, with the `git` program and the user's own credentials."""
+
+import os
+import re
+import select
+import subprocess
+from collections.abc import Callable
+from pathlib import Path
+
+from ._home import RepositoryError
+from ._source import Source, redacted
+
+_SILENCE_SECS = 60
+
+# Set when a git hook runs us; they would turn our commands on the user's own checkout.
+_LOCAL_VARIABLES = re.compile(
+    r"GIT_(\w*(DIR|DIRECTORY|DIRECTORIES)|WORK_TREE|INDEX_FILE|SHALLOW_FILE|NAMESPACE|PREFIX)"
+)
+
+# A pin is the hash of the committed bytes, whatever this user's git would convert.
+_NO_CONVERSION = "* -text -eol -filter -ident -working-tree-encoding\n"
+
+Progress = Callable[[str], None]
+
+
+def is_at(source: Source, commit: str, folder: Path) -> bool:
+    """Whether the ref still names `commit`, which costs less to ask than to fetch."""
+    if source.ref == commit:
+        return True
+    ref = source.ref or "HEAD"
+    answer = _git(folder, "ls-remote", "--", source.location, ref, f"{ref}^{{}}")
+    commits = {name: found for found, name in re.findall(r"(\w+)\t(\S+)", answer)}
+    # In the order in which a fetch tries them. `^{}` is the commit behind a tag.
+    names = (f"{at}{ref}{peel}" for at in ("", "refs/tags/", "refs/heads/") for peel in ("^{}", ""))
+    return next((commits[name] for name in names if name in commits), None) == commit
+
+
+def check_out(source: Source, folder: Path, on_progress: Progress) -> str:
+    """Put the source's files into the empty `folder`, and give their commit."""
+    _git(folder, "init", "--quiet", "--template=")
+    (folder / ".git/info").mkdir(exist_ok=True)
+    (folder / ".git/info/attributes").write_text(_NO_CONVERSION)
+    options = ("--depth=1", "--no-tags", "--no-recurse-submodules", "--progress")
+    ref = source.ref or "HEAD"
+    _git(folder, "fetch", *options, "--", source.location, ref, on_progress=on_progress)
+    _git(folder, "checkout", "--progress", "--detach", "FETCH_HEAD", on_progress=on_progress)
+    return _git(folder, "rev-parse", "HEAD").split()[-1]
+
+
+def _git(folder: Path, *arguments: str, on_progress: Progress = lambda _: None) -> str:
+    """All that the command printed."""
+    environment = {k: v for k, v in os.environ.items() if not _LOCAL_VARIABLES.fullmatch(k)}
+    try:
+        process = subprocess.Popen(
+            ["git", "-c", "core.hooksPath=/dev/null", "-c", "maintenance.auto=false", *arguments],
+            cwd=folder,
+            env=environment | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        )
+    except OSError as error:
+        raise RepositoryError(f"cannot run `git`: {error.strerror}") from None
+    output = bytearray()
+    with process:
+        assert process.stdout
+        try:
+            while select.select([process.stdout], [], [], _SILENCE_SECS)[0]:
+                if not (chunk := os.read(process.stdout.fileno(), 65536)):
+                    process.wait()
+                    break
+                output += chunk
+                if meters := re.findall(rb"[A-Z][a-z ]+: +\d+%[^\r\n]*", chunk):
+                    on_progress(meters[-1].decode(errors="replace").strip())
+            else:
+                raise RepositoryError(f"git got no answer for {_SILENCE_SECS} s")
+        finally:
+            process.kill()
+    text = output.decode(errors="replace")
+    if process.returncode:
+        lines = [line.strip() for line in text.splitlines() if line.strip()]
+        reason = [line for line in lines if not re.match(r"(remote: )?[A-Z][a-z ]+: +\d", line)]
+        raise RepositoryError(f"git failed: {redacted(' '.join(reason))[:1000]}")
+    return text

@@ -1,0 +1,209 @@
+"""The rules that hold a selected member to its contract. None of them does I/O."""
+
+from collections.abc import Iterator, Mapping
+from itertools import islice
+from typing import Any
+
+from peppy_mapping import static_size, unconvertible
+from peppy_schema import (
+    INTEGER_RANGES,
+    Action,
+    Array,
+    Bytes,
+    Contract,
+    ContractDraft,
+    Entry,
+    FieldType,
+    Finding,
+    MessageFormat,
+    Object,
+    Primitive,
+    Review,
+    Service,
+    ServiceEntry,
+    Target,
+    Topic,
+    TopicEntry,
+    did_you_mean,
+    excuse_section,
+    is_addressable,
+)
+
+# Keeps a report on a huge contract in proportion to the number of mistakes.
+_MAX_LISTED = 50
+
+_EDGE = "`u8`, `u16` or `u32`"
+_ROLE_TYPES = {
+    "data": "`bytes` or an array of `u8`",
+    "encoding": "`string`",
+    "width": _EDGE,
+    "height": _EDGE,
+}
+
+
+def check_members(review: Review, target: Target, draft: ContractDraft) -> None:
+    """Add each way in which a target's entries do not fit its contract."""
+    contract, members = draft.contract, _members(draft.contract)
+    sections = {"topic": target.topics, "service": target.services, "action": target.actions}
+    for kind, entries in sections.items():
+        for entry in entries:
+            if (kind, entry.member) in draft.broken:
+                continue
+            if member := members[kind].get(entry.member):
+                subject = f"{kind} `{entry.member}` of target `{target.name}`"
+                findings = _check_member(contract, entry, member)
+                review.add(f._replace(message=f"{subject} {f.message}") for f in findings)
+            elif draft.complete and not review.is_spoiled(entry.at):
+                other = next((k for k, known in members.items() if entry.member in known), None)
+                if other:
+                    excuse_section(review, entry.at, other)
+                review.add([_unknown_member(target, contract, kind, entry, other)])
+
+
+def _members(contract: Contract) -> dict[str, Mapping[str, Any]]:
+    return {"topic": contract.topics, "service": contract.services, "action": contract.actions}
+
+
+def _unknown_member(
+    target: Target, contract: Contract, kind: str, entry: Entry, other: str | None
+) -> Finding:
+    """`other` is the kind of a member that does have the name."""
+    members = _members(contract)[kind]
+    names = list(islice(members, _MAX_LISTED))
+    declared = ", ".join(f"`{name}`" for name in names) or "none"
+    if len(members) > len(names):
+        declared += f" and {len(members) - len(names)} more"
+    message = (
+        f"target `{target.name}` selects {kind} member `{entry.member}`, but contract "
+        f"`{contract.identity}` declares no such {kind} (declared {kind}s: {declared})"
+    )
+    at = (*entry.at, "member")
+    if other:
+        hint = f"`{entry.member}` is one of its {other}s, so select it under `{other}s`"
+        return Finding("wrong-member-kind", at, message, hint)
+    return Finding("unknown-member", at, message, did_you_mean(entry.member, members))
+
+
+def _check_member(
+    contract: Contract, entry: Entry, member: Topic | Service | Action
+) -> Iterator[Finding]:
+    at = (*entry.at, "member")
+    for name in (contract.name, member.name):
+        if not is_addressable(name):
+            message = f"cannot be reached: `{name}` is `_` or holds one of `/ @ * $ ? #`"
+            yield Finding("unaddressable-member", at, message)
+    for role, message_format in _formats(member).items():
+        for reason in unconvertible(message_format):
+            message = f"has a {role} that cannot be converted to a public schema: {reason}"
+            yield Finding("unconvertible-format", at, message)
+    if isinstance(entry, TopicEntry) and isinstance(member, Topic):
+        yield from _representation(entry, member.message)
+        yield from _size_policy(entry, member.message)
+        yield from _size_limit(entry, member.message)
+    elif isinstance(entry, ServiceEntry) and isinstance(member, Service):
+        yield from _restrict(entry, member.request)
+        yield from _size_limit(entry, member.response)
+
+
+def _formats(member: Topic | Service | Action) -> dict[str, MessageFormat]:
+    match member:
+        case Topic():
+            return {"message": member.message}
+        case Service():
+            return {"request": member.request, "response": member.response}
+        case Action():
+            return {
+                "goal request": member.goal_request,
+                "goal response": member.goal_response,
+                "feedback message": member.feedback,
+                "result": member.result,
+            }
+
+
+def _representation(entry: TopicEntry, message_format: MessageFormat) -> Iterator[Finding]:
+    if entry.representation is None:
+        return
+    at = (*entry.at, "representation")
+    if not message_format.fields:
+        message = "has no message format for a `representation` to read"
+        yield Finding("representation-without-format", at, message)
+        return
+    fields = message_format.by_name()
+    for role in _ROLE_TYPES:
+        name = getattr(entry.representation.fields, role)
+        place, uses = (*at, "fields", role), f"takes its image `{role}` from `{name}`"
+        field = fields.get(name)
+        if field is None:
+            message = f"{uses}, which is not a top-level field of the message"
+            yield Finding("image-field-missing", place, message, did_you_mean(name, fields))
+        elif field.optional:
+            yield Finding("image-field-optional", place, f"{uses}, which is `$optional`")
+        elif not _can_play(role, field.type):
+            message = f"{uses}, which is {_describe(field.type)}, not {_ROLE_TYPES[role]}"
+            yield Finding("image-field-type", place, message)
+
+
+def _can_play(role: str, kind: FieldType) -> bool:
+    if role == "data":
+        return isinstance(kind, Bytes)
+    tokens = ("string",) if role == "encoding" else ("u8", "u16", "u32")
+    return isinstance(kind, Primitive) and kind.token in tokens
+
+
+def _size_policy(entry: TopicEntry, message_format: MessageFormat) -> Iterator[Finding]:
+    size, at = static_size(message_format), (*entry.at, "on_oversize")
+    if size is None and entry.on_oversize is None:
+        hint = "set both `max_result_bytes` and `on_oversize`"
+        yield Finding("size-policy-missing", at, "has no static maximum size", hint)
+    elif size is not None and entry.on_oversize is not None:
+        message = f"never exceeds {size} bytes, so `on_oversize` cannot apply"
+        yield Finding("size-policy-unneeded", at, message, "remove it")
+
+
+def _size_limit(
+    entry: TopicEntry | ServiceEntry, message_format: MessageFormat
+) -> Iterator[Finding]:
+    size, limit = static_size(message_format), entry.max_result_bytes
+    if size is not None and limit is not None and limit < size:
+        message = f"has `max_result_bytes` {limit}, below its static maximum of {size} bytes"
+        at = (*entry.at, "max_result_bytes")
+        yield Finding("size-limit-too-small", at, message, f"raise it to {size} or remove it")
+
+
+def _restrict(entry: ServiceEntry, request: MessageFormat) -> Iterator[Finding]:
+    fields = request.by_name()
+    for name, bounds in entry.restrict.items():
+        at, restricts = (*entry.at, "restrict", name), f"restricts `{name}`"
+        field = fields.get(name)
+        if field is None:
+            message = f"{restricts}, which is not a top-level field of the request"
+            hint = did_you_mean(name, fields)
+            yield Finding("restrict-unknown-field", at, message, hint, key=True)
+            continue
+        token = field.type.token if isinstance(field.type, Primitive) else ""
+        if token in ("u64", "i64"):
+            message = f"{restricts}, but `{token}` is published as a decimal string"
+            hint = "use a narrower type in the contract"
+            yield Finding("restrict-64-bit", at, message, hint, key=True)
+        elif token in INTEGER_RANGES:
+            low, high = INTEGER_RANGES[token]
+            for side, bound in (("min", bounds.min), ("max", bounds.max)):
+                if bound is not None and not (type(bound) is int and low <= bound <= high):
+                    message = f"{restricts} with `{side}` {bound}, which does not fit `{token}`"
+                    hint = f"use an integer from {low} to {high}"
+                    yield Finding("restrict-bound", (*at, side), message, hint)
+        elif token not in ("f32", "f64"):
+            message = f"{restricts}, which is {_describe(field.type)}, not a number"
+            yield Finding("restrict-not-numeric", at, message, key=True)
+
+
+def _describe(kind: FieldType) -> str:
+    match kind:
+        case Primitive(token):
+            return f"`{token}`"
+        case Bytes():
+            return "`bytes`"
+        case Array():
+            return "an array"
+        case Object():
+            return "an object"
