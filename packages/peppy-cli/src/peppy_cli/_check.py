@@ -6,7 +6,14 @@ from collections.abc import Sequence
 
 import click
 
-from ._options import contracts_option, counted, finish, format_option, resolver
+from ._options import (
+    contracts_option,
+    counted,
+    expect_many_documents,
+    finish,
+    format_option,
+    resolver,
+)
 
 
 @click.command()
@@ -26,6 +33,7 @@ def check(paths: Sequence[str], contracts: Sequence[str], style: str) -> None:
     """
     from peppy_validate import check_paths
 
+    expect_many_documents()
     results = check_paths(paths, resolver(contracts))
     kinds = Counter(checked.kind for checked in results)
     exposures, others = counted(kinds["mcp_exposure"], "exposure"), kinds["contract"]

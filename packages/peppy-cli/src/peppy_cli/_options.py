@@ -1,5 +1,6 @@
 """Options and printing that several commands share."""
 
+import gc
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NoReturn
 
@@ -31,6 +32,11 @@ def resolver(contracts: Sequence[str]) -> "Resolver":
     from peppy_validate import Caches, Folders
 
     return Folders(contracts) if contracts else Caches()
+
+
+def expect_many_documents() -> None:
+    """All that a check reads lives until it exits, so searching it for garbage is wasted time."""
+    gc.set_threshold(1_000_000)
 
 
 def say(line: str, err: bool = False) -> None:

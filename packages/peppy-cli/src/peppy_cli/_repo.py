@@ -7,7 +7,16 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from ._options import contracts_option, counted, failure, finish, format_option, resolver, say
+from ._options import (
+    contracts_option,
+    counted,
+    expect_many_documents,
+    failure,
+    finish,
+    format_option,
+    resolver,
+    say,
+)
 
 if TYPE_CHECKING:
     from peppy_validate import CachedItem, Listing, Repository
@@ -21,6 +30,7 @@ class _Group(click.Group):
     def invoke(self, ctx: click.Context) -> Any:
         from peppy_validate import RepositoryError
 
+        expect_many_documents()
         try:
             return super().invoke(ctx)
         except RepositoryError as error:

@@ -1,6 +1,7 @@
 """Models of the message-format language."""
 
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, TypeAlias
 
 from ._document import Document
@@ -78,9 +79,14 @@ def _build_field(name: str, written: str | dict[str, Any]) -> Field:
     return Field(name, _build_type(written), optional, description)
 
 
+@cache
+def _build_token(token: str) -> FieldType:
+    return Bytes() if token == "bytes" else Primitive(_ALIASES.get(token, token))
+
+
 def _build_type(written: str | dict[str, Any]) -> FieldType:
     if isinstance(written, str):
-        return Bytes() if written == "bytes" else Primitive(_ALIASES.get(written, written))
+        return _build_token(written)
     match written.get("$type", "object"):
         case "object":
             return build_object(written)

@@ -30,11 +30,12 @@ def check_paths(
     if `resolver` is `Caches()`, which is the default.
     """
     given = list(dict.fromkeys(map(Path, paths)))
-    folders = [Folder(path) for path in given if os.path.isdir(path)]
+    resolver = resolver or Caches()
+    folders = [resolver.folder(path) for path in given if os.path.isdir(path)]
     files = {path: identify(path) for path in given if not os.path.isdir(path)}
     contracts = [item for item in files.values() if item and item.kind == "contract"]
     named = [Folder(Path("the given files"), contracts)] if contracts else []
-    resolver = (resolver or Caches()).including([*named, *folders])
+    resolver = resolver.including([*named, *folders])
 
     results = [checked for folder in folders for checked in _check_folder(folder, resolver)]
     results += [_check_file(path, item, resolver) for path, item in files.items()]

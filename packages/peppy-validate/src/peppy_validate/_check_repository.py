@@ -20,9 +20,9 @@ _REINDEX = "run `peppy repo index`"
 class _Contents:
     """What a repository holds, by paths from its root."""
 
-    def __init__(self, root: Path) -> None:
+    def __init__(self, root: Path, resolver: Resolver | None) -> None:
         self.root = root
-        self.items = discover(root)
+        self.items = resolver.folder(root).items if resolver else discover(root)
         self.paths: dict[Key, str] = {}
         """The index that it should have."""
         self.refusals: dict[str, Violation] = {}
@@ -54,7 +54,7 @@ def write_index(root: str | os.PathLike[str], resolver: Resolver | None = None) 
 
     A file whose identity cannot be read is left out, with a warning. Raises `RepositoryError`.
     """
-    contents = _Contents(Path(root))
+    contents = _Contents(Path(root), resolver)
     results = list(_check_items(contents, resolver, lambda item: False))
     # An unreadable file or folder may hold anything, so the index would lose it unnoticed.
     if contents.refusals or any(not c.ok and c.kind is None for c in results):
@@ -73,7 +73,7 @@ def check_repository(
     root: str | os.PathLike[str], resolver: Resolver | None = None
 ) -> list[Checked]:
     """Check that the index is current and, given a `resolver`, that every exposure validates."""
-    contents = _Contents(Path(root))
+    contents = _Contents(Path(root), resolver)
     listed: set[str] = set()
     try:
         index = read_index(contents.root)

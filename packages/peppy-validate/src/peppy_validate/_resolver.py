@@ -113,7 +113,11 @@ class Resolver:
 
     def including(self, folders: Iterable[Folder]) -> "Resolver":
         """One that also searches `folders`: after its own, and before the caches."""
-        return Resolver([*self._folders, *folders], self._cache)
+        return Resolver(dict.fromkeys([*self._folders, *folders]), self._cache)
+
+    def folder(self, path: Path) -> Folder:
+        """The one that it searches, if `path` is among them: a hub may hold its own contracts."""
+        return next((folder for folder in self._folders if folder.path == path), Folder(path))
 
     def contract(self, identity: str) -> Contract:
         """Raises `Unresolved`, or `InvalidDocument` if the contract does not parse."""
