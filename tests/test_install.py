@@ -13,6 +13,7 @@ import pytest
 
 from support.client import Client
 from support.documents import FIXTURES, ROOT
+from support.hubs import project_in_git
 from support.processes import peppy, serving
 
 UV = os.environ.get("UV") or shutil.which("uv")
@@ -54,12 +55,7 @@ async def test_the_demo_runs_from_wheels(tmp_path, wheels):
 
 @needs_uv
 async def test_the_demo_runs_as_a_tool_installed_from_git(tmp_path):
-    source = tmp_path / "source"
-    ignored = shutil.ignore_patterns(".*", "__pycache__", "dist")
-    shutil.copytree(ROOT, source, symlinks=True, ignore=ignored)
-    git = ("git", "-C", source, "-c", "user.name=test", "-c", "user.email=test@example.invalid")
-    for step in (["init"], ["add", "."], ["commit", "--no-gpg-sign", "-m", "Copy"]):
-        run(*git, *step)
+    source = project_in_git(tmp_path / "source")
     folders = {"UV_TOOL_DIR": str(tmp_path / "tools"), "UV_TOOL_BIN_DIR": str(tmp_path / "bin")}
     command = (UV, "tool", "install", "--python", sys.executable, f"git+{source.as_uri()}")
     run(*command, env=os.environ | folders, cwd=tmp_path)

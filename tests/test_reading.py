@@ -1,6 +1,8 @@
 """Files to documents: encodings, limits and positions."""
 
 import json
+from contextlib import suppress
+from itertools import product
 
 import json5
 import pytest
@@ -8,6 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from peppy_schema import InvalidDocument, load_contract, load_exposure, parse_document
+from peppy_schema._json5 import Json5Error, decode
+from peppy_schema._positions import find_positions, is_plain
 from peppy_schema._validators import errors, is_valid
 from peppy_validate import Folders, check_exposure, text_report
 from support.documents import FIXTURES, check
@@ -59,6 +63,7 @@ def test_a_file_saved_another_way_gives_the_same_exposure(tmp_path, content):
         (BENCH.replace("20000", "20_000"), "syntax", 20, "number is malformed"),
         (BENCH.replace("A picture.", "\\udc00"), "syntax", 13, "surrogate"),
         (BENCH.encode("utf-16"), "encoding", 1, "not UTF-8"),
+        (BENCH.encode("utf-16-le"), "encoding", 1, "not UTF-8"),
         (BENCH.replace("A picture", "Caméra").encode("cp1252"), "encoding", 13, "not UTF-8"),
         (BENCH.replace("title:", 'title: "a", "title":'), "repeated-key", 5, "`title`"),
         (BENCH.replace("0.5", "NaN"), "not-finite", 44, "`NaN`"),
@@ -114,6 +119,24 @@ def test_reading_agrees_with_the_reference_reader(parts):
                 parse_document(text.encode())
         else:
             assert parse_document(text.encode()).value == expected
+
+
+WORDS = "[ ] , a $a 'a' é true 1 -1 01 1. 1.5.0 .5 1_0 +-2 1e5 0x1 NaN -Infinity \\u0061 a:0,"
+NOISE = ["\\U00000061", '":"', "/*:*/", "//,\n", "\ufeff", "9" * 400, "1/**/0", ""]
+
+
+@pytest.mark.parametrize("shape", ["{%s:0,%s:%s}", "{a:[%s%s%s]}", "{%sa:{b:%s%s}}"])
+def test_the_quick_look_misses_no_flaw(shape):
+    verdicts = set()
+    for words in product([*WORDS.split(), *NOISE], repeat=3):
+        with suppress(Json5Error):
+            plain = is_plain(shape % words, decode(shape % words))
+            sound = False
+            with suppress(Json5Error):
+                sound = not find_positions(shape % words).flaws
+            assert sound or not plain, shape % words
+            verdicts.add((plain, sound))
+    assert {(True, True), (False, False)} <= verdicts
 
 
 JUNK = [

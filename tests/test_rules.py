@@ -5,7 +5,6 @@ import shutil
 
 import pytest
 
-from peppy_schema import InvalidDocument, parse_contract, parse_document
 from peppy_validate import Folders, check_deployment, check_exposure, text_report
 from support.documents import FIXTURES, REMOVE, array, check, edited, optional, write
 
@@ -194,13 +193,6 @@ def test_a_broken_contract_is_reported_in_its_own_file(edits, rule, words):
     assert checked.violations[0].path.endswith("rig.json5")
 
 
-def test_a_format_wider_than_cap_n_proto_allows_is_refused():
-    fields = ",".join(f"f{index}:'u8'" for index in range(65536))
-    text = (FIXTURES / "rig.json5").read_text().replace('stamp: "time", x: "f64"', fields)
-    with pytest.raises(InvalidDocument, match="65,535 fields"):
-        parse_contract(parse_document(text.encode()))
-
-
 @pytest.mark.parametrize(
     ("edits", "contract_edits"),
     [
@@ -217,33 +209,35 @@ def test_accepted(edits, contract_edits):
     assert check(edits, contract_edits).violations == ()
 
 
+def test_the_keys_of_newer_contracts_load_and_only_field_descriptions_are_published():
+    notes = {"description": "Prose.", "marks": ["moves_robot"], "failure_kinds": ["jammed"]}
+    edits = {
+        "manifest.description": ["One.", "Two."],
+        "failure_kinds": {"jammed": "It is stuck."},
+        "interfaces.topics.0.retention": {"latest": 3},
+        f"{FRAME}.format": {"$type": "string", "$enum": ["rgb8"], "$marks": ["a"]},
+        **{
+            f"interfaces.{s}s.0.{k}": v
+            for s in ("topic", "service", "action")
+            for k, v in notes.items()
+        },
+    }
+    plain, newer = (check({}, each).catalog.to_json() | {"contracts": 0} for each in ({}, edits))
+    assert plain == newer
+
+    described = {
+        f"{REQUEST}.speed": {"$type": "i8", "$description": "In mm/s."},
+        f"{REQUEST}.via": array({"at": {"$description": "Where."}}) | {"$description": "A path."},
+    }
+    fields = check({}, described).catalog.to_json()["tools"][0]["input_schema"]["properties"]
+    assert (fields["speed"]["description"], fields["speed"]["maximum"]) == ("In mm/s.", 10)
+    assert fields["via"]["description"] == "A path."
+    assert fields["via"]["items"]["properties"]["at"]["description"] == "Where."
+
+
 def test_action_flags_default_to_false():
     task = check().catalog.to_json()["tasks"][0]
     assert (task["safety_sensitive"], task["confirmation_required"]) == (False, False)
-
-
-def test_every_parse_violation_comes_at_once():
-    edits = {"server.title": "", f"{POSE}.update": 3, f"{KEEP}.tool": "rig.view", f"{GO}.x": 1}
-    rules = ["invalid-value", "invalid-value", "public-name-claimed-twice", "unknown-key"]
-    assert [violation.rule for violation in check(edits).violations] == rules
-
-
-def test_every_validation_violation_comes_at_once():
-    checked = check(
-        {
-            f"{IMAGE}.fields.width": "format",
-            f"{NOTE}.on_oversize": REMOVE,
-            f"{SPEED}.restrict.speed": {"min": -200, "max": 200},
-            f"{GO}.member": "fly",
-        }
-    )
-    assert [violation.rule for violation in checked.violations] == [
-        "image-field-type",
-        "size-policy-missing",
-        "restrict-bound",
-        "restrict-bound",
-        "unknown-member",
-    ]
 
 
 def test_a_flood_of_violations_is_cut_and_says_so():

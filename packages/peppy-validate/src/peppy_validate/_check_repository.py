@@ -94,13 +94,16 @@ def check_repository(
 def _check_items(
     contents: _Contents, resolver: Resolver | None, must_be_readable: Callable[[Item], bool]
 ) -> Iterator[Checked]:
+    exposures = (item for item in contents.items if item.kind == "mcp_exposure")
+    validated = {item.path: check_item(item, resolver) for item in exposures if resolver}
+    blamed = {violation.path for checked in validated.values() for violation in checked.violations}
     for item in contents.items:
         refusal = contents.refusals.get(item.path)
-        if resolver and item.kind == "mcp_exposure":
-            checked = check_item(item, resolver)
+        if item.path in validated:
+            checked = validated[item.path]
         elif item.problems:
             problems = item.problems
-            if item.kind and not must_be_readable(item):
+            if item.kind and not (must_be_readable(item) or item.path in blamed):
                 left_out = f"this {item.kind} is left out of the index: "
                 problems = tuple(
                     replace(p, message=left_out + p.message, severity="warning") for p in problems

@@ -6,10 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from peppy_schema import (
-    Finding,
     InvalidDocument,
     ListText,
-    Review,
     parse_document,
     peppy_home,
     read_document,
@@ -43,9 +41,7 @@ class _List:
         self.exists = os.path.lexists(self.path)
         try:
             document = read_document(self.path) if self.exists else parse_document(b"[\n]\n")
-            review = review_structure(document, "repositories")
-            review.require_none()
-            _require_unique_ids(review)
+            review_structure(document, "repositories").require_none()
         except InvalidDocument as error:
             raise RepositoryError(str(error)) from None
         self._text = ListText(document)
@@ -56,6 +52,11 @@ class _List:
                 # Written out with the next change, or that change would reorder the priorities.
                 entry["id"] = self._highest = self._highest + 1
                 self._text.items[index] = f"{{ id: {entry['id']},{self._text.items[index][1:]}"
+            if any(earlier.id == entry["id"] for earlier in self.repositories):
+                message = f"id {entry['id']} is given to two repositories"
+                raise RepositoryError(
+                    str(document.violation("invalid-value", (index, "id"), message))
+                )
             self.repositories.append(Repository(entry["id"], Source.from_json(entry)))
         for source in [] if self.exists else initial:
             self.add(source)
@@ -89,16 +90,6 @@ class _List:
     def save(self) -> None:
         # People link their configuration from elsewhere.
         write_atomically(Path(os.path.realpath(self.path)), self._text.render())
-
-
-def _require_unique_ids(review: Review) -> None:
-    first: dict[int, int] = {}
-    review.add(
-        Finding("repeated-id", (index, "id"), f"id {entry['id']} is given to two repositories")
-        for index, entry in enumerate(review.document.value)
-        if "id" in entry and first.setdefault(entry["id"], index) != index
-    )
-    review.require_none()
 
 
 def _listed(initial: list[Source] = _DEFAULTS) -> _List:

@@ -70,6 +70,5 @@ RULES = MappingProxyType(
         "index-missing": "Every file that the index lists exists.",
         "index-moved": "The index lists each document at its present path.",
         "index-mismatch": "Every file that the index lists holds what it is listed as.",
-        "repeated-id": "No two repositories in `conf/` have the same `id`.",
     }
 )
