@@ -109,6 +109,20 @@ def test_every_difference_is_told_at_its_line_and_indexing_mends_them(tmp_path):
     assert (status, peppy("repo", "index", copy).returncode, found(copy)) == (1, 0, [])
 
 
+@pytest.mark.parametrize(
+    ("name", "text", "words"),
+    [
+        ("rig.json5", "", "the file is empty"),
+        ("rig.json5", "{}", "has no `peppy_schema`"),
+        (".ignore", "rig.json5", "is hidden, ignored"),
+    ],
+)
+def test_a_listed_file_that_is_not_found_says_why(tmp_path, name, text, words):
+    (hub(tmp_path) / name).write_text(text)
+    [violation] = all_violations(check_repository(tmp_path))
+    assert violation.rule == "index-mismatch" and words in violation.message
+
+
 @pytest.mark.parametrize("path", ["/a", ".", "../a", "a/../b", "a//b", "a\\b", "a/", "", "a\0"])
 def test_a_path_cannot_leave_the_repository(tmp_path, path):
     swap(hub(tmp_path) / INDEX, '"rig.json5"', json.dumps(path))

@@ -110,9 +110,9 @@ def link_out(path):
 @pytest.mark.parametrize(
     ("damage", "words"),
     [
-        (lambda path: swap(path, ":", ""), "rig.json5:2:"),
-        (lambda path: swap(path, '"v1-b"', '"v2"'), "holds something else"),
-        (os.remove, "not a file"),
+        (lambda path: swap(path, ":", ""), "cannot be read at line 2"),
+        (lambda path: swap(path, '"v1-b"', '"v2"'), "holds contract `rig:v2`"),
+        (os.remove, "does not exist"),
         (link_out, "leaves the repository"),
     ],
 )

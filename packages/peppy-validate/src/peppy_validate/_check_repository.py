@@ -9,7 +9,7 @@ from peppy_schema import Finding, InvalidDocument, Violation
 
 from ._check import Checked
 from ._check_paths import check_item, claimed_twice
-from ._discovery import Item, discover
+from ._discovery import Item, describe, discover
 from ._home import write_atomically
 from ._index import INDEX_NAME, Index, Key, is_inside, pointer, read_index, render_index
 from ._resolver import Resolver
@@ -134,15 +134,16 @@ def _differences(index: Index, contents: _Contents) -> Iterator[Finding]:
         at, lists = pointer(key), f"the index lists {key[0]} `{key[1]}` at {path}"
         if found:
             yield Finding("index-moved", at, f"{lists}, but it is in {found}", _REINDEX)
-        elif other := held.get(path):
-            explained.add(other)
-            message = f"{lists}, but that file holds {other[0]} `{other[1]}`"
-            yield Finding("index-mismatch", at, message, _REINDEX)
-        elif os.path.lexists(contents.root / path):
-            message = f"{lists}, but that is hidden, ignored, or no `*.json5` file with a {key[0]}"
-            yield Finding("index-mismatch", at, message, _REINDEX)
+            continue
+        explained.add(held.get(path))
+        file = contents.root / path
+        what = describe(file) if is_inside(file, contents.root) else "leaves the repository"
+        if what == f"holds {key[0]} `{key[1]}`":
+            what = "is hidden, ignored, in a linked folder, or not named `*.json5`"
+        if os.path.lexists(file):
+            yield Finding("index-mismatch", at, f"{lists}, which {what}", _REINDEX)
         else:
-            yield Finding("index-missing", at, f"{lists}, which does not exist", _REINDEX)
+            yield Finding("index-missing", at, f"{lists}, which {what}", _REINDEX)
     for key, path in contents.paths.items():
         if key not in index.paths and key not in explained:
             message = f"the index does not list {key[0]} `{key[1]}`, which is in {path}"

@@ -68,6 +68,21 @@ def identify(path: Path) -> Item | None:
     return Item(document.path, None, None, document, (replace(skipped, severity="warning"),))
 
 
+def describe(path: Path) -> str:
+    """What is at a path where an index expects something else. It follows the word "which"."""
+    if not os.path.isfile(path):
+        return "is not a file" if os.path.lexists(path) else "does not exist"
+    try:
+        read_document(path)
+    except InvalidDocument as error:
+        [first] = error.violations
+        return f"cannot be read at line {first.line}: {first.message}"
+    item = identify(path)
+    if item and item.problems:
+        return f"cannot be identified: {item.problems[0].message}"
+    return f"holds {item.kind} `{item.identity}`" if item else "has no `peppy_schema` that we list"
+
+
 def _identified(document: Document, kind: str) -> Item:
     problems: tuple[Violation, ...] = ()
     identity = None

@@ -9,13 +9,13 @@ from datetime import UTC, datetime
 from functools import partial
 from pathlib import Path
 
-from peppy_schema import InvalidDocument, Violation
+from peppy_schema import InvalidDocument
 
 from . import _git
 from ._cache import Cached, CachedItem, Listing, cache_file, list_repositories, store
-from ._discovery import identify
+from ._discovery import describe, identify
 from ._home import RepositoryError, locked, own_folder
-from ._index import Key, is_inside, read_index
+from ._index import INDEX_NAME, Key, is_inside, read_index
 from ._repositories import Repository, repositories
 from ._source import Source
 
@@ -71,7 +71,7 @@ def _items(root: Path, previous: Cached, commit: str | None) -> Iterator[CachedI
         index = read_index(root)
         index.review.require_none()
     except InvalidDocument as error:
-        raise RepositoryError(_told(error.violations[0], root)) from None
+        raise RepositoryError(str(replace(error.violations[0], path=INDEX_NAME))) from None
     before = {item.key: item for item in previous.items}
     for key, path in index.paths.items():
         try:
@@ -84,15 +84,7 @@ def _text(root: Path, key: Key, path: str) -> str:
     file = root / path
     if not is_inside(file, root):
         raise RepositoryError(f"{path} is a link that leaves the repository")
-    if not os.path.isfile(file):
-        raise RepositoryError(f"the index lists {path}, which is not a file")
-    item = identify(file)
-    if item and item.problems:
-        raise RepositoryError(_told(item.problems[0], root))
-    if not (item and item.document and (item.kind, item.identity) == key):
-        raise RepositoryError(f"the index lists {path}, which holds something else")
+    item = identify(file) if os.path.isfile(file) else None
+    if not (item and item.document) or item.problems or (item.kind, item.identity) != key:
+        raise RepositoryError(f"the index lists {path}, which {describe(file)}")
     return item.document.content.decode()
-
-
-def _told(violation: Violation, root: Path) -> str:
-    return str(replace(violation, path=str(Path(violation.path).relative_to(root))))
