@@ -30,7 +30,8 @@ runs:
         "$peppy" repo init --empty
         "$peppy" repo add -- "$HUB"
         while IFS='#' read -r source ref; do
-          if [ -n "$source" ]; then "$peppy" repo add ${ref:+"--ref=$ref"} -- "$source"; fi
+          [[ $source =~ [^[:space:]] ]] || continue
+          "$peppy" repo add ${ref:+"--ref=$ref"} -- "$source"
         done <<< "$REPOSITORIES"
         # The check runs even if a repository cannot be read, to show what else is wrong.
         status=0

@@ -31,7 +31,7 @@ def timed(expected, *command):
 def prepare(folder, size):
     write_hub(folder / "hub", size)
     write_hub(folder / "broken", size, broken_every=10)
-    timed("is current", PEPPY, "repo", "index", folder / "hub")
+    timed("is now current", PEPPY, "repo", "index", folder / "hub")
     git = [
         "git",
         "-C",
@@ -62,7 +62,7 @@ def one_round(folder, size):
         "The same, one exposure in ten broken",
         timed(failed, PEPPY, "mcp", "check", folder / "broken"),
     )
-    yield "`peppy repo index`", timed("is current", PEPPY, "repo", "index", hub)
+    yield "`peppy repo index`", timed("is now current", PEPPY, "repo", "index", hub)
     for state in ("first", "unchanged"):
         label = f"`peppy repo refresh` of a local git source, {state}"
         yield label, timed(f"{size} items", PEPPY, "repo", "refresh")

@@ -8,8 +8,8 @@ import shutil
 import json5
 import pytest
 
-from peppy_validate import Folders, all_violations, check_repository, refresh, write_index
-from support.documents import EXAMPLES, FIXTURES, INDEX, edited, write
+from peppy_validate import Caches, Folders, all_violations, check_repository, refresh, write_index
+from support.documents import EXAMPLES, FIXTURES, INDEX, REMOVE, edited, write
 from support.hubs import document, git, hub, listed, reported, swap
 from support.processes import peppy
 
@@ -163,6 +163,38 @@ def test_another_broken_document_is_an_error_only_while_it_is_listed(tmp_path):
     write_index(tmp_path)
     assert found(tmp_path) == [("syntax", "warning")]
     assert found(tmp_path, Folders([tmp_path])) == [("syntax", "error")]
+
+
+@pytest.mark.parametrize(
+    ("change", "rule"),
+    [
+        (lambda path: swap(path, '"store"', '"keep"'), "unknown-member"),
+        (lambda path: swap(path, "interfaces:", "interfaces"), "syntax"),
+        (lambda path: path.rename(path.with_name("moved.json5")), "index-moved"),
+        (
+            lambda path: write(path.with_name("z.json5"), edited("rig", {})),
+            "identity-claimed-twice",
+        ),
+    ],
+)
+def test_a_listed_hub_is_checked_against_its_own_contracts_as_they_are_now(tmp_path, change, rule):
+    listed(hub(tmp_path))
+    refresh()
+    change(tmp_path / "rig.json5")
+    assert found(tmp_path, Caches()) == [(rule, "error")]
+
+
+@pytest.mark.parametrize("tag", ["mcp_exposures/v1", "mcp/v1", None, REMOVE])
+def test_an_exposure_with_a_wrong_schema_fails_the_check_of_exposures(tmp_path, tag):
+    write(hub(tmp_path) / "new.json5", edited("bench", {"peppy_schema": tag}))
+    assert found(tmp_path) == [("unknown-schema", "warning")]
+    assert found(tmp_path, Folders([tmp_path])) == [("unknown-schema", "error")]
+
+
+def test_a_name_that_is_not_utf_8_is_pointed_out_once(tmp_path):
+    write(hub(tmp_path) / os.fsdecode(b"caf\xe9/a.json5"), {})
+    done = peppy("repo", "index", tmp_path, "--check")
+    assert (done.stdout.count("[file-name]"), done.stderr) == (1, "")
 
 
 def test_the_report_of_the_specification(tmp_path):

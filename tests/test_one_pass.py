@@ -26,7 +26,7 @@ from support.documents import (
     needs_shared,
     write,
 )
-from support.hubs import reported
+from support.hubs import hub, reported, swap
 
 VIEW, POSE, NOTE = (f"rig.topics.{index}" for index in range(3))
 SPEED, KEEP = "rig.services.0", "rig.services.1"
@@ -67,6 +67,9 @@ def renamed(path, new):
         (renamed(f"{POSE}.freshness.max_age_ms", "maxAgeMs"), "unknown-key", "`max_age_ms`?"),
         (renamed(f"{POSE}.resource", "tool"), "unknown-key", "use `resource` in its place"),
         (renamed(f"{SPEED}.restrict.speed.min", "minimum"), "unknown-key", "use `min`"),
+        (renamed(f"{GO}.deadline_ms", "timeout_ms"), "unknown-key", "use `deadline_ms`"),
+        (renamed(f"{GO}.member", "name"), "unknown-key", "use `member`"),
+        ({f"{SPEED}.operation": "write_only"}, "invalid-value", None),
         (renamed("rig.contract", "contarct"), "unknown-key", "mean `contract`?"),
         (renamed("rig.contract.tag", "tga"), "unknown-key", "mean `tag`?"),
         (renamed("rig.services", "service"), "unknown-key", "mean `services`?"),
@@ -132,6 +135,11 @@ def test_a_broken_member_of_a_contract_hides_only_the_entries_that_select_it():
         {"interfaces.actions.0.name": REMOVE},
         {"interfaces.actions": 3},
         {"interfaces": REMOVE},
+        {"interfaces.publishes": [], "interfaces.topics": REMOVE},
+        {f"{FRAME}.pixels": {"$items": "u8", "$length": 3}},
+        {f"{FRAME}.pixels": {"type": "array", "$items": "u8"}},
+        {f"{FRAME}.pixels": {"$type": "array", "items": "u8"}},
+        {f"{FRAME}.pixels": {"$type": "object", "$items": "u8"}},
         {f"{FRAME}.pixels": {"$typ": "array", "$items": "u8", "$length": 3}},
         {f"{FRAME}.pixels": array("u9")},
     ],
@@ -139,6 +147,23 @@ def test_a_broken_member_of_a_contract_hides_only_the_entries_that_select_it():
 def test_a_mistake_in_a_contract_is_not_blamed_on_the_exposure(edits):
     [violation] = check({}, edits).violations
     assert violation.path.endswith("rig.json5")
+
+
+def test_a_nameless_member_hides_nothing_of_another_kind():
+    found = rules({f"{POSE}.member": "pos"}, {"interfaces.actions.0.name": REMOVE})
+    assert found == ["unknown-member", "missing-key"]
+
+
+@pytest.mark.parametrize(("written", "hint"), [("float64", "did you mean `f64`?"), ("f16", None)])
+def test_no_hint_changes_the_width_of_a_number(written, hint):
+    assert check({}, {f"{FRAME}.serial": written}).violations[0].hint == hint
+
+
+def test_a_missing_key_is_not_placed_in_an_overwritten_object(tmp_path):
+    path = hub(tmp_path) / "bench.json5"
+    swap(path, "{ max_hz: 2 },", "{ max_hz: 2 },\nupdate: {},")
+    violations = check_exposure(path, Folders([tmp_path])).violations
+    assert [(v.rule, v.line) for v in violations] == [("repeated-key", 16), ("missing-key", 16)]
 
 
 @pytest.mark.parametrize(

@@ -54,7 +54,9 @@ def test_a_file_saved_another_way_gives_the_same_exposure(tmp_path, content):
     ("content", "rule", "line", "words"),
     [
         ("", "syntax", 1, "empty"),
-        (BENCH.replace('"v1",', '"v1"'), "syntax", 4, "unexpected `l`; is a comma missing?"),
+        (BENCH.replace('"v1",', '"v1"'), "syntax", 4, "unexpected `labels`; is a comma missing?"),
+        (BENCH.replace('"mutating"', "mutating"), "syntax", 61, "`mutating`; does it need quotes?"),
+        (BENCH.replace("rig: {", "my-rig: {"), "syntax", 7, "`my-rig`; does it need quotes?"),
         (BENCH.rstrip("}\n"), "syntax", 2, "the object that starts here is not closed"),
         (BENCH.replace('picture."', "picture."), "syntax", 13, "the string that starts here"),
         (BENCH.replace("20000", "0x" + "f" * 5000), "syntax", 20, "too large"),

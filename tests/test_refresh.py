@@ -32,6 +32,14 @@ def test_a_change_shows_only_after_a_refresh(tmp_path):
     assert winner() == "new"
 
 
+def test_a_repository_that_no_refresh_has_tried_lets_none_below_it_answer(tmp_path):
+    listed(labelled(tmp_path / "low", "low"))
+    refresh()
+    add_repository(Source.parse(str(labelled(tmp_path / "top", "top"))), top=True)
+    with pytest.raises(Unresolved, match="run `peppy repo refresh`"):
+        winner()
+
+
 def test_a_git_source_gives_what_is_committed_at_its_ref(tmp_path):
     first = commit(labelled(tmp_path, "first"))
     commit(labelled(tmp_path, "tagged"))
@@ -140,6 +148,11 @@ def test_a_damaged_cache_is_an_error_until_a_refresh_mends_it(tmp_path, home):
     file.write_text(file.read_text()[:50])
     with pytest.raises(Unresolved, match="damaged"):
         winner()
+    (tmp_path / "a").rename(tmp_path / "away")
+    refresh()
+    with pytest.raises(Unresolved, match="the folder does not exist"):
+        winner()
+    (tmp_path / "away").rename(tmp_path / "a")
     refresh()
     assert winner() == "first"
 
@@ -149,7 +162,12 @@ def test_a_cache_of_format_1_is_read(home):
     (home / "conf/repositories.json5").write_text('[{ type: "git", url: "file:///hub" }]')
     item = {"kind": "node", "identity": "a:v1", "path": "a.json5", "text": "{}"}
     state = {"commit": "c" * 40, "problem": None}
-    stored = {"format": 1, "refreshed": "2027-01-02T00:00:00+00:00", "items": [item | state]}
+    stored = {
+        "format": 1,
+        "damaged": False,
+        "refreshed": "2027-01-02T00:00:00+00:00",
+        "items": [item | state],
+    }
     write(home / "mcp_exposure/cache/f7c91191dd1cc79a8d07244682d3abc5.json", stored | state)
     assert Caches().find("node", "a:v1").content == b"{}"
 

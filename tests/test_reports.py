@@ -1,6 +1,7 @@
 """`peppy mcp check`: what it takes, and its four formats."""
 
 import json
+import os
 import shutil
 
 import pytest
@@ -91,11 +92,25 @@ def test_a_broken_contract_is_told_once_and_fails_each_exposure(tmp_path, new, r
     assert "2 exposures do not validate:" in text and "1 contract does not validate:" in text
 
 
-def test_a_broken_contract_is_not_passed_over_for_one_in_a_later_folder(tmp_path):
-    swap(hub(tmp_path) / "rig.json5", '"u16"', "u16")
+@pytest.mark.parametrize(
+    "text",
+    [
+        "// The name of each topic.\n" + json.dumps(edited("rig", {}), sort_keys=True) + "}",
+        json.dumps(edited("rig", {"manifest": {"nme": "rig", "tag": "v1-b"}})),
+    ],
+    ids=["syntax", "identity"],
+)
+def test_a_broken_contract_is_not_passed_over_for_one_in_a_later_folder(tmp_path, text):
+    (tmp_path / "rig.json5").write_text(text)
     folders = ("--contracts", tmp_path, "--contracts", FIXTURES)
     status, [violation] = reported("mcp", "check", FIXTURES / "bench.json5", *folders)
     assert (status, violation["path"]) == (1, str(tmp_path / "rig.json5"))
+
+
+def test_a_report_survives_a_locale_that_lacks_its_characters(tmp_path):
+    write(hub(tmp_path) / "bench.json5", edited("bench", {"rig.actions.0.member": "温度"}))
+    done = peppy("mcp", "check", tmp_path, env=os.environ | {"PYTHONIOENCODING": "latin-1"})
+    assert "\\u6e29\\u5ea6" in done.stdout
 
 
 def test_warnings_alone_give_status_0(tmp_path):

@@ -80,6 +80,31 @@ def test_a_url_with_no_ref_excludes_every_ref(tmp_path):
     assert refresh()[0].excluded
 
 
+def test_a_folder_excludes_a_git_source_in_it_and_a_miss_is_told(tmp_path):
+    commit(hub(tmp_path / "a"))
+    listed((tmp_path / "a").as_uri())
+    assert "matches no listed repository" in repo("exclude", "file:///elsewhere")
+    assert "affects repository 1000" in repo("exclude", tmp_path / "a")
+    assert refresh()[0].excluded
+
+
+@pytest.mark.parametrize(
+    "url",
+    [
+        " https://u:SECRET@127.0.0.1/a.git\r",
+        "https://u:SECRET/SECRET SECRET@127.0.0.1/a.git",
+        "https://127.0.0.1/a.git?private_token=SECRET",
+        "https://SECRET@127.0.0.1/a\tb.git",
+    ],
+)
+def test_a_token_stays_out_of_the_output_and_from_other_users(conf, url):
+    listed()
+    done = peppy("repo", "add", url)
+    said = done.stdout + done.stderr + repo("list")
+    assert "127.0.0.1/a" in said and "SECRET" not in said
+    assert conf.stat().st_mode & 0o077 == 0
+
+
 def test_edits_keep_comments_priorities_links_and_permissions(conf, tmp_path):
     real = tmp_path / "dotfiles.json5"
     real.write_bytes(

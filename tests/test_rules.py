@@ -282,7 +282,7 @@ def test_the_first_folder_wins_and_one_folder_must_be_unambiguous(tmp_path):
 
     write(tmp_path / "b/rig.json5", edited("rig", {}))
     checked = check_exposure(FIXTURES / "bench.json5", Folders([tmp_path]))
-    assert_refused(checked, "contract-unresolved", f"a/rig.json5 and {tmp_path}/b/rig.json5")
+    assert_refused(checked, "identity-claimed-twice", f"a/rig.json5 and {tmp_path}/b/rig.json5")
 
 
 def test_a_contract_with_a_syntax_error_is_pointed_out(tmp_path):

@@ -1,5 +1,8 @@
 """The command tree. Commands import what they need when they run, so that `--help` is quick."""
 
+import io
+import sys
+
 import click
 
 from ._catalog import catalog
@@ -12,6 +15,8 @@ from ._serve import demo, run
 @click.version_option(package_name="peppy-cli")
 def main() -> None:
     """Let MCP clients see and drive a Peppy robot, and reach nothing else."""
+    if isinstance(sys.stdout, io.TextIOWrapper):  # A report may quote what the locale lacks.
+        sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @main.group()

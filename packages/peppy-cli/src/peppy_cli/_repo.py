@@ -93,8 +93,13 @@ def exclude(source: str, ref: str | None, undo: bool) -> None:
     from peppy_validate import Source, exclude_source, include_source
 
     parsed = Source.parse(source, ref)
-    (include_source if undo else exclude_source)(parsed)
-    say(f"{parsed} is {'no longer ' if undo else ''}excluded.")
+    if undo:
+        include_source(parsed)
+        say(f"{parsed} is no longer excluded.")
+    elif affected := exclude_source(parsed):
+        say(f"Excluded {parsed}, which affects {', '.join(map(str, affected))}.")
+    else:
+        say(f"Excluded {parsed}, but it matches no listed repository.")
 
 
 @repo.command("list")
@@ -162,7 +167,7 @@ def index(path: str, check: bool, validate: bool, contracts: Sequence[str], styl
     results = (check_repository if check else write_index)(
         path, resolver(contracts) if validate else None
     )
-    success = f"{results[0].path} is current."
+    success = f"{results[0].path} is {'' if check else 'now '}current."
     if validate:
         exposures = sum(checked.kind == "mcp_exposure" for checked in results)
         success += f" No errors in {counted(exposures, 'exposure')}."

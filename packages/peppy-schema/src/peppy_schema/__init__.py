@@ -12,7 +12,7 @@ from ._contract import (
     load_contract,
     parse_contract,
 )
-from ._document import Document, parse_document, read_document
+from ._document import MAX_DOCUMENT_BYTES, Document, parse_document, read_document
 from ._exposure import (
     ActionEntry,
     Bounds,
@@ -47,6 +47,7 @@ from ._violation import InvalidDocument, Violation, did_you_mean, nearest, print
 
 __all__ = [
     "INTEGER_RANGES",
+    "MAX_DOCUMENT_BYTES",
     "Action",
     "ActionEntry",
     "Array",

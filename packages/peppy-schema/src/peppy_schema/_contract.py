@@ -54,7 +54,7 @@ class Contract:
         return f"{self.name}:{self.tag}"
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, eq=False)
 class ContractDraft:
     """A contract as far as it can be read, so that one broken member does not hide the others."""
 
@@ -62,8 +62,8 @@ class ContractDraft:
     violations: tuple[Violation, ...]
     broken: frozenset[tuple[str, str]]
     """The kind and name of each member of which only the name could be read."""
-    complete: bool
-    """Whether the name of every member could be read."""
+    incomplete: frozenset[str]
+    """Each kind of member of which some may be missing here."""
 
 
 def is_addressable(name: str) -> bool:
@@ -96,14 +96,22 @@ def draft_contract(document: Document) -> ContractDraft:
     )
 
     faulty = {at[:3] for at in review.places}
-    complete = not any(review.is_spoiled(("interfaces", section)) for section in SECTIONS)
+    # A stray or repeated key may hold the members of a section.
+    stray = any(at[:1] == ("interfaces",) and at[1:] and at[1] not in SECTIONS for at in faulty)
+    incomplete = {
+        section
+        for section in SECTIONS
+        if review.is_spoiled(("interfaces", section))
+        or not faulty.isdisjoint([("interfaces",), ("interfaces", section)])
+        or (stray and section not in interfaces)
+    }
     members: dict[str, dict[str, Any]] = {section: {} for section in SECTIONS}
     broken = set()
     for at, written in entries(interfaces, ("interfaces",)):
-        if "name" not in written:
-            complete = False
+        section, name = str(at[1]), written.get("name")
+        if name is None:
+            incomplete.add(section)
             continue
-        section, name = str(at[1]), written["name"]
         if at in faulty or review.is_spoiled(at):
             broken.add((section.removesuffix("s"), name))
             written = {"name": name}
@@ -117,7 +125,8 @@ def draft_contract(document: Document) -> ContractDraft:
         actions=MappingProxyType(members["actions"]),
         document=document,
     )
-    return ContractDraft(contract, review.violations, frozenset(broken), complete)
+    kinds = frozenset(section.removesuffix("s") for section in incomplete)
+    return ContractDraft(contract, review.violations, frozenset(broken), kinds)
 
 
 def _format(parent: dict[str, Any], prefix: str = "") -> MessageFormat:

@@ -48,9 +48,13 @@ class Document:
         self, rule: str, at: Pointer, message: str, hint: str | None = None, *, key: bool = False
     ) -> Violation:
         """A violation at a value or, with `key`, at its key. An absent one is at its parent."""
-        positions = self._text.positions
-        while at not in positions.values:
-            at, key = at[:-1], False
+        positions, value = self._text.positions, self.value
+        for depth, step in enumerate(at):
+            try:
+                value = value[step]
+            except (LookupError, TypeError):
+                at, key = at[:depth], False
+                break
         offset = (positions.keys if key else positions.values)[at]
         return Violation(rule, _short(message), self.path, *self._text.position(offset), hint)
 

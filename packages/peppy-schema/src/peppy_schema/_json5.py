@@ -56,5 +56,13 @@ def _explain(error: pyjson5.Json5DecoderException, text: str) -> Json5Error:
     if isinstance(error, pyjson5.Json5EOF):
         message = "the file ends too soon" if text.strip() else "the file is empty"
         return Json5Error("syntax", message, offset)
-    comma = "; is a comma missing?" if said.startswith("Expected b'comma'") else ""
-    return Json5Error("syntax", f"unexpected `{text[offset : offset + 1]}`{comma}", offset)
+    # The reader stops at the first wrong character, which may lie inside a word.
+    before = re.search(r"[\w.+$-]{0,40}\Z", text[max(offset - 40, 0) : offset])
+    after = re.match(r"[\w.+$-]{1,40}", text[offset : offset + 40])
+    start = offset - len(before[0]) if before and after else offset
+    word = text[start : offset + (len(after[0]) if after else 1)]
+    apart = text[start - 1 : start].isspace() and start == offset and word not in ("}", "]")
+    if said.startswith("Expected b'comma'") and apart:
+        return Json5Error("syntax", f"unexpected `{word}`; is a comma missing?", start)
+    quotes = "; does it need quotes?" if after and word[0].isalpha() else ""
+    return Json5Error("syntax", f"unexpected `{word}`{quotes}", start)

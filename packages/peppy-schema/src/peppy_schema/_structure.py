@@ -5,7 +5,7 @@ The schema files carry the wording:
 - `x-expected` says what a value must be.
 - `x-rule`, `x-message` and `x-hint` give a constraint an id and a sentence of its own.
   `x-rests-on` is the path, from the parent, of the value that such a constraint depends on.
-- `x-instead` maps a key that people write by mistake to the key that takes its place.
+- `x-instead` maps a key or value that people write by mistake to those that may be meant.
 """
 
 import json
@@ -16,7 +16,7 @@ from ._document import Document
 from ._positions import Pointer
 from ._review import Finding, Review
 from ._validators import errors, is_valid
-from ._violation import InvalidDocument, Violation, did_you_mean, nearest
+from ._violation import InvalidDocument, Violation, nearest
 
 if TYPE_CHECKING:
     from jsonschema import ValidationError
@@ -98,8 +98,16 @@ def _word(error: "ValidationError") -> Iterator[Finding]:
         yield Finding("invalid-value", (*at, value), message, key=True, spoils=spoils)
     else:
         message = f"{dotted(at)} must be {_expected(schema)}, not {_show(value)}"
-        hint = did_you_mean(value, schema.get("enum", ())) if isinstance(value, str) else None
+        meant = _meant_value(value, schema) if isinstance(value, str) else None
+        hint = f"did you mean `{meant}`?" if meant else None
         yield Finding("invalid-value", at, message, hint, spoils=(at,))
+
+
+def _meant_value(value: str, schema: dict[str, Any]) -> str | None:
+    """Only what is sure: the word nearest to `float64` is `float`, which has 32 bits."""
+    if value in schema.get("x-instead", ()):
+        return str(schema["x-instead"][value][0])
+    return None if value[-1:].isdigit() else nearest(value, schema.get("enum", ()), cutoff=0.8)
 
 
 def _unknown_keys(value: dict[str, Any], schema: dict[str, Any], at: Pointer) -> Iterator[Finding]:
@@ -107,10 +115,11 @@ def _unknown_keys(value: dict[str, Any], schema: dict[str, Any], at: Pointer) ->
     unknown = [key for key in value if key not in known]
     if "patternProperties" in schema:  # In a message format, any other key names a field.
         unknown = [key for key in unknown if key.startswith("$")]
-    allowed = [key for key, held in known.items() if held is True or "x-rule" not in held]
+    allowed = [key for key, held in known.items() if held is True or held.get("not") != {}]
     absent = [key for key in allowed if key not in value]
     for key in unknown:
-        if (meant := schema.get("x-instead", {}).get(key)) in absent:
+        instead = schema.get("x-instead", {}).get(key, ())
+        if meant := next((name for name in instead if name in absent), None):
             inside = key in known[meant].get("properties", ())
             hint = (
                 f"it belongs in `{meant}: {{ ... }}`" if inside else f"use `{meant}` in its place"

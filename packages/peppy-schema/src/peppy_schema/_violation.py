@@ -34,11 +34,10 @@ class InvalidDocument(Exception):
         super().__init__("\n".join(map(str, self.violations)))
 
 
-def nearest(written: str, known: Iterable[str]) -> str | None:
-    """The known word that `written` may be a misspelling of."""
+def nearest(written: str, known: Iterable[str], cutoff: float = 0.65) -> str | None:
+    """The known word that `written` may be a misspelling of. By default one letter in three."""
     words = {w.lower(): w for w in islice(known, _MAX_COMPARED) if len(w) <= _MAX_COMPARED}
-    # The cutoff lets one letter in three be wrong.
-    near = get_close_matches(written[: 2 * _MAX_COMPARED].lower(), words, n=1, cutoff=0.65)
+    near = get_close_matches(written[: 2 * _MAX_COMPARED].lower(), words, n=1, cutoff=cutoff)
     return words[near[0]] if near else None
 
 

@@ -6,6 +6,7 @@ from ._check_paths import check_paths
 from ._check_repository import check_repository, write_index
 from ._formats import all_violations, github_report, json_report, sarif_report
 from ._home import RepositoryError
+from ._places import Unresolved
 from ._refresh import refresh
 from ._report import text_report
 from ._repositories import (
@@ -16,7 +17,7 @@ from ._repositories import (
     init_repositories,
     remove_repository,
 )
-from ._resolver import Caches, Folders, Resolver, Unresolved
+from ._resolver import Caches, Folders, Resolver
 from ._rules import RULES
 from ._source import Source
 

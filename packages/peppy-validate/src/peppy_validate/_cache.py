@@ -14,6 +14,8 @@ from ._home import own_folder, write_atomically
 from ._repositories import Repository, exclusions, repositories
 from ._source import Source
 
+_STATE = ("refreshed", "commit", "problem", "damaged")
+
 
 class CachedItem(NamedTuple):
     kind: str
@@ -40,7 +42,11 @@ class Cached:
     problem: str | None = None
     """Why the last refresh could not read it."""
     damaged: bool = False
-    """Whether the file is there but unusable, so that what it held is unknown."""
+    """Whether earlier items were lost, so that what it holds is unknown."""
+
+    @property
+    def attempted(self) -> bool:
+        return bool(self.refreshed or self.problem)
 
 
 @dataclass(frozen=True, slots=True)
@@ -49,6 +55,7 @@ class Listing:
 
     repository: Repository
     excluded: bool
+    excluded_folders: tuple[str, ...]
     cached: Cached
     items: list[CachedItem]
     """Those that are not excluded."""
@@ -64,18 +71,15 @@ def list_repositories() -> list[Listing]:
     for repository in repositories():
         source = repository.source
         if any(exclusion.covers(source) for exclusion in excluded):
-            listings.append(Listing(repository, True, Cached(), [], {}))
+            listings.append(Listing(repository, True, (), Cached(), [], {}))
             continue
         cached = load(source)
-        parts = [exclusion for exclusion in excluded if source.covers(exclusion)]
-        items = [
-            item
-            for item in cached.items
-            if not any(p.covers(Source("fs", f"{source.location}/{item.path}")) for p in parts)
-        ]
+        parts = tuple(filter(None, map(source.path_to, excluded)))
+        skipped = tuple(f"{part}/" for part in parts)
+        items = [item for item in cached.items if not item.path.startswith(skipped)]
         claims = ((item.key, winners.setdefault(item.key, repository)) for item in items)
         shadowed = {key: winner for key, winner in claims if winner is not repository}
-        listings.append(Listing(repository, False, cached, items, shadowed))
+        listings.append(Listing(repository, False, parts, cached, items, shadowed))
     return listings
 
 
@@ -88,7 +92,7 @@ def load(source: Source) -> Cached:
     try:
         stored = json.loads(cache_file(source).read_bytes())
         items = [CachedItem(**item) for item in stored["items"]]
-        return Cached(items, stored["refreshed"], stored["commit"], stored["problem"])
+        return Cached(items, *(stored[key] for key in _STATE))
     except FileNotFoundError:
         return Cached()
     except OSError as error:
@@ -101,9 +105,7 @@ def store(source: Source, cached: Cached) -> None:
     stored = {
         "format": 1,
         "source": str(source),
-        "refreshed": cached.refreshed,
-        "commit": cached.commit,
-        "problem": cached.problem,
+        **{key: getattr(cached, key) for key in _STATE},
         "items": [item._asdict() for item in cached.items],
     }
     write_atomically(cache_file(source), json.dumps(stored).encode())

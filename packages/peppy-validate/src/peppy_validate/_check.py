@@ -20,7 +20,8 @@ from peppy_schema import (
 
 from ._members import check_members
 from ._pins import holds_to_pin
-from ._resolver import Resolver, Unresolved
+from ._places import Unresolved
+from ._resolver import Resolver
 
 _IDENTITY = re.compile(r"\s*([\w-]+)\s*:\s*([\w-]+)\s*")
 

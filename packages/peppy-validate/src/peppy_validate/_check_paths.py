@@ -9,14 +9,14 @@ from peppy_schema import (
     InvalidDocument,
     Violation,
     draft_contract,
-    read_document,
     require_kind,
     review_structure,
 )
 
 from ._check import Checked, check_document, check_exposure, is_identity
-from ._discovery import Item, identify
-from ._resolver import Caches, Folder, Resolver
+from ._discovery import Item, claimed_twice, identify
+from ._places import Folder, differ
+from ._resolver import Caches, Resolver
 
 _CHECKED_KINDS = ("mcp_exposure", "contract")
 
@@ -32,13 +32,13 @@ def check_paths(
     given = list(dict.fromkeys(map(Path, paths)))
     resolver = resolver or Caches()
     folders = [resolver.folder(path) for path in given if os.path.isdir(path)]
-    files = {path: identify(path) for path in given if not os.path.isdir(path)}
-    contracts = [item for item in files.values() if item and item.kind == "contract"]
+    files = [identify(path) for path in given if not os.path.isdir(path)]
+    contracts = [item for item in files if item.kind == "contract"]
     named = [Folder(Path("the given files"), contracts)] if contracts else []
     resolver = resolver.including([*named, *folders])
 
     results = [checked for folder in folders for checked in _check_folder(folder, resolver)]
-    results += [_check_file(path, item, resolver) for path, item in files.items()]
+    results += [_check_file(item, resolver) for item in files]
     if given and all(checked.ok and checked.kind is None for checked in results):
         message = "found no exposure or contract to check"
         nothing = Violation("nothing-to-check", message, str(given[0]))
@@ -52,43 +52,40 @@ def check_item(item: Item, resolver: Resolver) -> Checked:
     """An exposure or a contract is checked whole. Of any other, only its problems are told."""
     if item.document and item.kind == "mcp_exposure":
         return check_document(item.document, resolver)[0]
+    if item.seems_exposure:  # It would be merged, and never be served.
+        errors = tuple(replace(problem, severity="error") for problem in item.problems)
+        return Checked(item.path, None, errors)
     violations = item.problems
     if item.document and item.kind == "contract":
         violations = draft_contract(item.document).violations
-    return Checked(item.path, None if item.problems else item.identity, violations, kind=item.kind)
-
-
-def claimed_twice(item: Item, first: Item) -> Violation:
-    assert item.document
-    message = f"{item.kind} `{item.identity}` is claimed by both {first.path} and {item.path}"
-    hint = "give one of them another " + ("file name" if item.kind == "launcher" else "name or tag")
-    return item.document.violation("identity-claimed-twice", ("manifest", "name"), message, hint)
+    return Checked(item.path, item.identity, violations, kind=item.kind)
 
 
 def _check_folder(folder: Folder, resolver: Resolver) -> Iterator[Checked]:
-    firsts: dict[object, Item] = {}
     for item in folder.items:
         if item.kind in (*_CHECKED_KINDS, None):
             checked = check_item(item, resolver)
-            first = item if item.problems else firsts.setdefault((item.kind, item.identity), item)
-            if first is not item:  # A plain folder may hold drafts; a repository may not.
-                twice = replace(claimed_twice(item, first), severity="warning")
+            first = folder.claims.get((item.kind or "", item.identity or ""), [item])[0]
+            if first is not item:
+                twice = claimed_twice(item, first)
+                # A plain folder may hold drafts of an exposure, but a contract must be certain.
+                if not (item.kind == "contract" and differ(item, first)):
+                    twice = replace(twice, severity="warning")
                 checked = replace(checked, violations=(*checked.violations, twice))
             yield checked
 
 
-def _check_file(path: Path, item: Item | None, resolver: Resolver) -> Checked:
-    if is_identity(str(path)):
-        return check_exposure(path, resolver)
-    if item and item.kind in _CHECKED_KINDS:
+def _check_file(item: Item, resolver: Resolver) -> Checked:
+    if is_identity(item.path):
+        return check_exposure(item.path, resolver)
+    if item.kind in _CHECKED_KINDS or not item.document:
         return check_item(item, resolver)
-    if item and item.kind and item.document:
+    if item.kind not in (None, "repository"):
         message = f"a {item.kind} is not checked by this command"
         skipped = Violation("not-checked", message, item.path, severity="warning")
         return Checked(item.path, item.identity, (skipped,), kind=None)
     try:
-        document = read_document(path)
-        kind = require_kind(document, *_CHECKED_KINDS, "repository")
+        kind = require_kind(item.document, *_CHECKED_KINDS, "repository")
     except InvalidDocument as error:
-        return Checked(str(path), None, error.violations, kind=None)
-    return Checked(str(path), None, review_structure(document, kind).violations, kind=kind)
+        return Checked(item.path, None, error.violations, kind=None)
+    return Checked(item.path, None, review_structure(item.document, kind).violations, kind=kind)

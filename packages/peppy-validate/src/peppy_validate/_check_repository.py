@@ -8,10 +8,11 @@ from pathlib import Path
 from peppy_schema import Finding, InvalidDocument, Violation
 
 from ._check import Checked
-from ._check_paths import check_item, claimed_twice
-from ._discovery import Item, describe, discover
+from ._check_paths import check_item
+from ._discovery import Item, claimed_twice, describe
 from ._home import write_atomically
 from ._index import INDEX_NAME, Index, Key, is_inside, pointer, read_index, render_index
+from ._places import Folder
 from ._resolver import Resolver
 
 _REINDEX = "run `peppy repo index`"
@@ -22,14 +23,16 @@ class _Contents:
 
     def __init__(self, root: Path, resolver: Resolver | None) -> None:
         self.root = root
-        self.items = resolver.folder(root).items if resolver else discover(root)
+        folder = resolver.folder(root) if resolver else Folder(root)
+        self.items = folder.items
+        self.resolver = resolver and resolver.checking(folder)
         self.paths: dict[Key, str] = {}
         """The index that it should have."""
         self.refusals: dict[str, Violation] = {}
         """By `Item.path`, why no index can be written."""
         firsts: dict[Key, Item] = {}
         for item in self.items:
-            if item.problems or not (item.kind and item.identity):
+            if not (item.kind and item.identity):
                 continue
             key, path = (item.kind, item.identity), self.relative(item)
             if os.path.islink(item.path) and not is_inside(Path(item.path), root):
@@ -55,7 +58,7 @@ def write_index(root: str | os.PathLike[str], resolver: Resolver | None = None) 
     A file whose identity cannot be read is left out, with a warning. Raises `RepositoryError`.
     """
     contents = _Contents(Path(root), resolver)
-    results = list(_check_items(contents, resolver, lambda item: False))
+    results = list(_check_items(contents, lambda item: False))
     # An unreadable file or folder may hold anything, so the index would lose it unnoticed.
     if contents.refusals or any(not c.ok and c.kind is None for c in results):
         return results
@@ -88,13 +91,14 @@ def check_repository(
         return item.kind == "mcp_exposure" or contents.relative(item) in listed
 
     checked = Checked(str(contents.root / INDEX_NAME), None, violations, kind="repository")
-    return [checked, *_check_items(contents, resolver, must_be_readable)]
+    return [checked, *_check_items(contents, must_be_readable)]
 
 
 def _check_items(
-    contents: _Contents, resolver: Resolver | None, must_be_readable: Callable[[Item], bool]
+    contents: _Contents, must_be_readable: Callable[[Item], bool]
 ) -> Iterator[Checked]:
-    exposures = (item for item in contents.items if item.kind == "mcp_exposure")
+    resolver = contents.resolver
+    exposures = (i for i in contents.items if i.kind == "mcp_exposure" or i.seems_exposure)
     validated = {item.path: check_item(item, resolver) for item in exposures if resolver}
     blamed = {violation.path for checked in validated.values() for violation in checked.violations}
     for item in contents.items:

@@ -17,6 +17,14 @@ _LOCAL_VARIABLES = re.compile(
     r"GIT_(\w*(DIR|DIRECTORY|DIRECTORIES)|WORK_TREE|INDEX_FILE|SHALLOW_FILE|NAMESPACE|PREFIX)"
 )
 
+_SETTINGS = (
+    "core.hooksPath=/dev/null",
+    "maintenance.auto=false",
+    # So that git's HTTP helper ends too, when we give up on a silent server.
+    "http.lowSpeedLimit=1",
+    f"http.lowSpeedTime={_SILENCE_SECS}",
+)
+
 # A pin is the hash of the committed bytes, whatever this user's git would convert.
 _NO_CONVERSION = "* -text -eol -filter -ident -working-tree-encoding\n"
 
@@ -42,7 +50,13 @@ def check_out(source: Source, folder: Path, on_progress: Progress) -> str:
     (folder / ".git/info/attributes").write_text(_NO_CONVERSION)
     options = ("--depth=1", "--no-tags", "--no-recurse-submodules", "--progress")
     ref = source.ref or "HEAD"
-    _git(folder, "fetch", *options, "--", source.location, ref, on_progress=on_progress)
+    try:
+        _git(folder, "fetch", *options, "--", source.location, ref, on_progress=on_progress)
+    except RepositoryError as error:
+        short = re.fullmatch("[0-9a-f]{7,39}", ref)
+        raise RepositoryError(
+            f"{error}; a commit needs its full hash" if short else error
+        ) from None
     _git(folder, "checkout", "--progress", "--detach", "FETCH_HEAD", on_progress=on_progress)
     return _git(folder, "rev-parse", "HEAD").split()[-1]
 
@@ -52,7 +66,7 @@ def _git(folder: Path, *arguments: str, on_progress: Progress = lambda _: None) 
     environment = {k: v for k, v in os.environ.items() if not _LOCAL_VARIABLES.fullmatch(k)}
     try:
         process = subprocess.Popen(
-            ["git", "-c", "core.hooksPath=/dev/null", "-c", "maintenance.auto=false", *arguments],
+            ["git", *(f for setting in _SETTINGS for f in ("-c", setting)), *arguments],
             cwd=folder,
             env=environment | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
             stdin=subprocess.DEVNULL,

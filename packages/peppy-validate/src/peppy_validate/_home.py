@@ -4,6 +4,7 @@ import fcntl
 import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
 
 from peppy_schema import peppy_home
@@ -18,12 +19,12 @@ def own_folder() -> Path:
     return peppy_home() / "mcp_exposure"
 
 
-def write_atomically(path: Path, content: bytes) -> None:
-    """A reader sees the old file or the new one, however this process ends."""
+def write_atomically(path: Path, content: bytes, mode: int = 0o666) -> None:
+    """A reader sees the old file or the new one, however we end. `mode` is for a new file."""
     scratch = path.with_name(f".{path.name}.{os.urandom(4).hex()}")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
-        with open(scratch, "xb") as file:
+        with open(scratch, "xb", opener=partial(os.open, mode=mode)) as file:
             with suppress(FileNotFoundError):
                 os.chmod(scratch, path.stat().st_mode)
             file.write(content)

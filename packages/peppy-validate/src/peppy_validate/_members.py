@@ -1,8 +1,9 @@
 """The rules that hold a selected member to its contract. None of them does I/O."""
 
 from collections.abc import Iterator, Mapping
+from functools import lru_cache
 from itertools import islice
-from typing import Any
+from typing import Any, NamedTuple
 
 from peppy_mapping import static_size, unconvertible
 from peppy_schema import (
@@ -13,6 +14,7 @@ from peppy_schema import (
     Contract,
     ContractDraft,
     Entry,
+    Field,
     FieldType,
     Finding,
     MessageFormat,
@@ -41,19 +43,32 @@ _ROLE_TYPES = {
 }
 
 
+class _Facts(NamedTuple):
+    """What the rules need to know of a member."""
+
+    unconvertible: list[str]
+    fields: dict[str, Field]
+    """Those of a topic's message, or of a service's request."""
+    size: int | None
+    """The static maximum of a topic's message, or of a service's response."""
+
+
 def check_members(review: Review, target: Target, draft: ContractDraft) -> None:
     """Add each way in which a target's entries do not fit its contract."""
     contract, members = draft.contract, _members(draft.contract)
+    if contract.name == "_":
+        message = f"target `{target.name}` cannot be reached: Zenoh keys reserve the name `_`"
+        review.add([Finding("unaddressable-member", (*target.at, "contract", "name"), message)])
     sections = {"topic": target.topics, "service": target.services, "action": target.actions}
     for kind, entries in sections.items():
         for entry in entries:
             if (kind, entry.member) in draft.broken:
                 continue
-            if member := members[kind].get(entry.member):
+            if entry.member in members[kind]:
                 subject = f"{kind} `{entry.member}` of target `{target.name}`"
-                findings = _check_member(contract, entry, member)
+                findings = _check_member(entry, _facts(draft, kind, entry.member))
                 review.add(f._replace(message=f"{subject} {f.message}") for f in findings)
-            elif draft.complete and not review.is_spoiled(entry.at):
+            elif kind not in draft.incomplete and not review.is_spoiled(entry.at):
                 other = next((k for k, known in members.items() if entry.member in known), None)
                 if other:
                     excuse_section(review, entry.at, other)
@@ -84,25 +99,32 @@ def _unknown_member(
     return Finding("unknown-member", at, message, did_you_mean(entry.member, members))
 
 
-def _check_member(
-    contract: Contract, entry: Entry, member: Topic | Service | Action
-) -> Iterator[Finding]:
+@lru_cache(maxsize=1024)  # Many entries may select one large member.
+def _facts(draft: ContractDraft, kind: str, name: str) -> _Facts:
+    formats = _formats(_members(draft.contract)[kind][name])
+    reasons = [
+        f"has a {role} that cannot be converted to a public schema: {reason}"
+        for role, message_format in formats.items()
+        for reason in unconvertible(message_format)
+    ]
+    messages = list(formats.values())
+    return _Facts(reasons, messages[0].by_name(), static_size(messages[-1]))
+
+
+def _check_member(entry: Entry, facts: _Facts) -> Iterator[Finding]:
     at = (*entry.at, "member")
-    for name in (contract.name, member.name):
-        if not is_addressable(name):
-            message = f"cannot be reached: `{name}` is `_` or holds one of `/ @ * $ ? #`"
-            yield Finding("unaddressable-member", at, message)
-    for role, message_format in _formats(member).items():
-        for reason in unconvertible(message_format):
-            message = f"has a {role} that cannot be converted to a public schema: {reason}"
-            yield Finding("unconvertible-format", at, message)
-    if isinstance(entry, TopicEntry) and isinstance(member, Topic):
-        yield from _representation(entry, member.message)
-        yield from _size_policy(entry, member.message)
-        yield from _size_limit(entry, member.message)
-    elif isinstance(entry, ServiceEntry) and isinstance(member, Service):
-        yield from _restrict(entry, member.request)
-        yield from _size_limit(entry, member.response)
+    if not is_addressable(entry.member):
+        message = "cannot be reached: Zenoh keys reserve the name `_` and each of `/ @ * $ ? #`"
+        yield Finding("unaddressable-member", at, message)
+    for message in facts.unconvertible:
+        yield Finding("unconvertible-format", at, message)
+    if isinstance(entry, TopicEntry):
+        yield from _representation(entry, facts.fields)
+        yield from _size_policy(entry, facts.size)
+        yield from _size_limit(entry, facts.size)
+    elif isinstance(entry, ServiceEntry):
+        yield from _restrict(entry, facts.fields)
+        yield from _size_limit(entry, facts.size)
 
 
 def _formats(member: Topic | Service | Action) -> dict[str, MessageFormat]:
@@ -120,15 +142,14 @@ def _formats(member: Topic | Service | Action) -> dict[str, MessageFormat]:
             }
 
 
-def _representation(entry: TopicEntry, message_format: MessageFormat) -> Iterator[Finding]:
+def _representation(entry: TopicEntry, fields: dict[str, Field]) -> Iterator[Finding]:
     if entry.representation is None:
         return
     at = (*entry.at, "representation")
-    if not message_format.fields:
+    if not fields:
         message = "has no message format for a `representation` to read"
         yield Finding("representation-without-format", at, message)
         return
-    fields = message_format.by_name()
     for role in _ROLE_TYPES:
         name = getattr(entry.representation.fields, role)
         place, uses = (*at, "fields", role), f"takes its image `{role}` from `{name}`"
@@ -150,8 +171,8 @@ def _can_play(role: str, kind: FieldType) -> bool:
     return isinstance(kind, Primitive) and kind.token in tokens
 
 
-def _size_policy(entry: TopicEntry, message_format: MessageFormat) -> Iterator[Finding]:
-    size, at = static_size(message_format), (*entry.at, "on_oversize")
+def _size_policy(entry: TopicEntry, size: int | None) -> Iterator[Finding]:
+    at = (*entry.at, "on_oversize")
     if size is None and entry.on_oversize is None:
         hint = "set both `max_result_bytes` and `on_oversize`"
         yield Finding("size-policy-missing", at, "has no static maximum size", hint)
@@ -160,18 +181,15 @@ def _size_policy(entry: TopicEntry, message_format: MessageFormat) -> Iterator[F
         yield Finding("size-policy-unneeded", at, message, "remove it")
 
 
-def _size_limit(
-    entry: TopicEntry | ServiceEntry, message_format: MessageFormat
-) -> Iterator[Finding]:
-    size, limit = static_size(message_format), entry.max_result_bytes
+def _size_limit(entry: TopicEntry | ServiceEntry, size: int | None) -> Iterator[Finding]:
+    limit = entry.max_result_bytes
     if size is not None and limit is not None and limit < size:
         message = f"has `max_result_bytes` {limit}, below its static maximum of {size} bytes"
         at = (*entry.at, "max_result_bytes")
         yield Finding("size-limit-too-small", at, message, f"raise it to {size} or remove it")
 
 
-def _restrict(entry: ServiceEntry, request: MessageFormat) -> Iterator[Finding]:
-    fields = request.by_name()
+def _restrict(entry: ServiceEntry, fields: dict[str, Field]) -> Iterator[Finding]:
     for name, bounds in entry.restrict.items():
         at, restricts = (*entry.at, "restrict", name), f"restricts `{name}`"
         field = fields.get(name)

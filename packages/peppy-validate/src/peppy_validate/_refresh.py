@@ -4,6 +4,7 @@ import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
 from functools import partial
@@ -26,17 +27,17 @@ def refresh(
     """Bring the caches up to date. What cannot be read keeps its entries, and gets a `problem`."""
     with locked("refresh", partial(on_progress, None, "waiting for another refresh")):
         _sweep()
-        for listing in list_repositories():
-            if listing.excluded:
-                continue
+        listings = [listing for listing in list_repositories() if not listing.excluded]
+        for listing in listings:
+            if not listing.cached.attempted:  # Else, if we are killed, it blocks those below it.
+                store(listing.repository.source, Cached(problem="the refresh did not finish"))
+        for listing in listings:
             repository, previous = listing.repository, listing.cached
             try:
                 cached = _read(repository.source, previous, partial(on_progress, repository))
             except (RepositoryError, OSError) as error:
                 cached = replace(previous, problem=str(error))
-            # A damaged cache stays so, or a lower repository would win what this one may hold.
-            if not cached.damaged:
-                store(repository.source, cached)
+            store(repository.source, cached)
         return list_repositories()
 
 
@@ -45,7 +46,8 @@ def _sweep() -> None:
     shutil.rmtree(own_folder() / "checkouts", ignore_errors=True)
     kept = {cache_file(repository.source) for repository in repositories()}
     for file in set(own_folder().glob("cache/*")) - kept:
-        file.unlink()
+        with suppress(OSError):
+            file.unlink()
 
 
 def _read(source: Source, previous: Cached, on_progress: _git.Progress) -> Cached:
@@ -85,6 +87,6 @@ def _text(root: Path, key: Key, path: str) -> str:
     if not is_inside(file, root):
         raise RepositoryError(f"{path} is a link that leaves the repository")
     item = identify(file) if os.path.isfile(file) else None
-    if not (item and item.document) or item.problems or (item.kind, item.identity) != key:
+    if not (item and item.document) or (item.kind, item.identity) != key:
         raise RepositoryError(f"the index lists {path}, which {describe(file)}")
     return item.document.content.decode()

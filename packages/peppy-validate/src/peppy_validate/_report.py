@@ -3,7 +3,7 @@
 import os
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
-from dataclasses import replace
+from functools import cache
 
 from peppy_schema import Violation, printable
 
@@ -20,17 +20,18 @@ def each_once(results: Iterable[Checked]) -> Iterator[tuple[Checked, list[Violat
     """
     results = [checked for checked in results if checked.violations]
     owners: dict[object, Checked] = {}
+    absolute = cache(os.path.abspath)
+
+    def key(v: Violation) -> object:
+        return absolute(v.path), v.line, v.column, v.rule, v.message, v.severity
+
     for own in (True, False):
         for checked in results:
             for violation in checked.violations:
                 if (violation.path == checked.path) == own:
-                    owners.setdefault(_key(violation), checked)
+                    owners.setdefault(key(violation), checked)
     for checked in results:
-        yield checked, [v for v in checked.violations if owners[_key(v)] is checked]
-
-
-def _key(violation: Violation) -> object:
-    return replace(violation, path=os.path.abspath(violation.path))
+        yield checked, [v for v in checked.violations if owners[key(v)] is checked]
 
 
 def text_report(results: Iterable[Checked]) -> str:
@@ -63,6 +64,6 @@ def _entry(checked: Checked, violations: list[Violation]) -> Iterator[str]:
         label = "" if v.path == checked.path else "in its contract: "
         yield f"    - {'warning: ' if v.severity == 'warning' else label}{v.message}"
         yield f"      at {v.path}:{v.line}:{v.column} [{v.rule}]{f'; {v.hint}' if v.hint else ''}"
-    told = set(violations)
-    for path in dict.fromkeys(v.path for v in checked.violations if v not in told):
+    told = set(map(id, violations))
+    for path in dict.fromkeys(v.path for v in checked.violations if id(v) not in told):
         yield f"    - see the violations of {path}"

@@ -15,7 +15,7 @@ from peppy_schema import (
 )
 
 from ._home import RepositoryError, locked, write_atomically
-from ._source import Source
+from ._source import Source, redacted
 
 _FIRST_ID = 1000
 _HUBS = ("nodes-hub", "launchers-hub", "openarm-nodes", "contracts-hub", "mcp-hub")
@@ -43,7 +43,7 @@ class _List:
             document = read_document(self.path) if self.exists else parse_document(b"[\n]\n")
             review_structure(document, "repositories").require_none()
         except InvalidDocument as error:
-            raise RepositoryError(str(error)) from None
+            raise RepositoryError(redacted(str(error))) from None
         self._text = ListText(document)
         self.repositories: list[Repository] = []
         self._highest = max((e["id"] for e in document.value if "id" in e), default=_FIRST_ID - 1)
@@ -75,10 +75,12 @@ class _List:
         pairs = (f"{key}: {json.dumps(v, ensure_ascii=False)}" for key, v in written.items())
         item = f"{{ {', '.join(pairs)} }}"
         try:
-            listed = parse_document(f"[{item}]".encode(errors="surrogateescape"))
+            listed = parse_document(f"[{item}]".encode())
             review_structure(listed, "repositories").require_none()
+        except UnicodeError:
+            raise RepositoryError(f"cannot add {source}: its name is not UTF-8") from None
         except InvalidDocument as error:
-            reason = error.violations[0].message.replace("[0].", "", 1)
+            reason = redacted(error.violations[0].message).replace("[0].", "", 1)
             raise RepositoryError(f"cannot add {source}: {reason}") from None
         self._text.items.append(item)
         self.repositories.append(Repository(number, source))
@@ -88,8 +90,8 @@ class _List:
         self._text.items[self.repositories.index(repository)] = ""
 
     def save(self) -> None:
-        # People link their configuration from elsewhere.
-        write_atomically(Path(os.path.realpath(self.path)), self._text.render())
+        # People link their configuration from elsewhere, and a URL may hold a token.
+        write_atomically(Path(os.path.realpath(self.path)), self._text.render(), 0o600)
 
 
 def _listed(initial: list[Source] = _DEFAULTS) -> _List:
@@ -98,6 +100,11 @@ def _listed(initial: list[Source] = _DEFAULTS) -> _List:
 
 def _excluded() -> _List:
     return _List("excluded_repositories.json5", [])
+
+
+def _require_folder_or_url(source: Source) -> None:
+    if os.path.isabs(source.location) and not os.path.isdir(source.location):
+        raise RepositoryError(f"{source.location} is neither a folder nor a git URL")
 
 
 def repositories() -> list[Repository]:
@@ -124,8 +131,7 @@ def init_repositories(defaults: bool = True) -> tuple[Path, list[Repository]]:
 
 def add_repository(source: Source, top: bool = False) -> Repository:
     """Add it last in priority or, with `top`, first."""
-    if os.path.isabs(source.location) and not os.path.isdir(source.location):
-        raise RepositoryError(f"{source.location} is neither a folder nor a git URL")
+    _require_folder_or_url(source)
     with locked("conf"):
         listed = _listed()
         if same := listed.find(source):
@@ -146,16 +152,16 @@ def remove_repository(id: int) -> Repository:
     return found
 
 
-def exclude_source(source: Source) -> None:
-    """Leave out a repository, or a folder within one, without removing it from the list."""
+def exclude_source(source: Source) -> list[Repository]:
+    """Leave out a repository, or a folder within one. Gives the repositories that this affects."""
     with locked("conf"):
         excluded = _excluded()
-        unknown = os.path.isabs(source.location) and not os.path.isdir(source.location)
-        if unknown and not _listed().find(source):
-            raise RepositoryError(f"{source.location} is neither a folder nor a git URL")
+        if not _listed().find(source):
+            _require_folder_or_url(source)
         if not excluded.find(source):
             excluded.add(source)
             excluded.save()
+    return [r for r in repositories() if source.covers(r.source) or r.source.path_to(source)]
 
 
 def include_source(source: Source) -> None:

@@ -60,7 +60,7 @@ RULES = MappingProxyType(
         "target-clash": "Targets with one name have one contract.",
         # Folders and repositories
         "nothing-to-check": "The given paths hold an exposure or a contract.",
-        "not-checked": "A file given to `peppy mcp check` is not a node, launcher or pairing.",
+        "not-checked": "A file given to `peppy mcp check` is an exposure, a contract or an index.",
         "unknown-schema": "A file that looks like a Peppy document has a known `peppy_schema`.",
         "identity-claimed-twice": "No two files of one kind have the same identity.",
         "file-name": "A path is UTF-8 with no backslash, and a launcher's file has a legal name.",

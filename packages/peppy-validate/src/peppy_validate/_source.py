@@ -5,11 +5,13 @@ import re
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal, Self
+from urllib.parse import unquote
 
 from ._home import RepositoryError
 
-_URL = re.compile(r"\w[\w+.-]*://|[\w.-]+@[\w.-]+:|[\w-]+(\.[\w-]+)+:")
-_CREDENTIALS = re.compile(r"(?<=://)[^/\s]*@")
+_URL = re.compile(r"\w[\w+.-]*://|[\w.-]+@[\w.-]+:|[\w.-]+:.*(/|\.git$)")
+# A password may hold anything, and a query may hold a token.
+_CREDENTIALS = re.compile(r"(?<=://)([^/@\n]*:.*|[^/\s]*)@|\?\w+=[^\s'\"]*")
 
 
 @dataclass(frozen=True, slots=True)
@@ -22,8 +24,11 @@ class Source:
     @classmethod
     def parse(cls, written: str, ref: str | None = None) -> Self:
         """A URL is a git source. So is a folder that is given a `ref`, or is a bare repository."""
+        if not os.path.exists(written):
+            written = written.strip()
         if not written:
             raise RepositoryError("the source is empty; give a folder or a git URL")
+        ref = ref and ref.strip()
         if _URL.match(written) and not os.path.exists(written):
             return cls("git", written, ref)
         path = os.path.abspath(os.path.expanduser(written))
@@ -40,18 +45,33 @@ class Source:
         written = {"type": self.type, "path" if self.type == "fs" else "url": self.location}
         return written if self.ref is None else written | {"ref": self.ref}
 
+    def path_to(self, folder: "Source") -> str | None:
+        """The way from this source's root to a folder source that lies within it."""
+        if folder.type == "fs" and self._local and folder._local:
+            inner, outer = Path(folder._local), Path(self._local)
+            if inner.is_relative_to(outer):
+                return str(inner.relative_to(outer))
+        return None
+
     def covers(self, other: "Source") -> bool:
-        """Whether excluding this excludes `other`: a folder within it, or any ref of its URL."""
-        if self.type != other.type:
-            return False
+        """Whether excluding this excludes `other`: all in a folder, or any ref of a URL."""
         if self.type == "fs":
-            inner, outer = os.path.realpath(other.location), os.path.realpath(self.location)
-            return Path(inner).is_relative_to(outer)
-        mine, theirs = (s.location.rstrip("/").removesuffix(".git") for s in (self, other))
-        return mine == theirs and self.ref in (None, other.ref)
+            return bool(other._local and self.path_to(Source("fs", other._local)))
+        mine, theirs = (
+            (s._local or s.location).rstrip("/").removesuffix(".git") for s in (self, other)
+        )
+        return other.type == "git" and mine == theirs and self.ref in (None, other.ref)
 
     def is_same(self, other: "Source") -> bool:
         return self.covers(other) and other.covers(self)
+
+    @property
+    def _local(self) -> str | None:
+        """Its real path, if it is on this machine."""
+        if self.type == "fs" or os.path.isabs(self.location):
+            return os.path.realpath(self.location)
+        path = self.location.removeprefix("file://")
+        return None if path == self.location else os.path.realpath(unquote(path))
 
     def label(self, path: str) -> str:
         """How a report names one of its files."""
