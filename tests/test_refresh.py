@@ -217,7 +217,7 @@ def test_git_reports_progress_as_it_goes(tmp_path):
     listed(tmp_path.as_uri())
     progress = []
     refresh(lambda repository, text: progress.append((repository.id, text)))
-    assert progress[0] == (1000, "fetching") and "%" in progress[-1][1]
+    assert progress[0] == (1000, "fetching") and "Receiving objects" in progress[-1][1]
 
 
 def test_without_git_the_cause_is_named(tmp_path):

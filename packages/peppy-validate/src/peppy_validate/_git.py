@@ -20,6 +20,8 @@ _LOCAL_VARIABLES = re.compile(
 _SETTINGS = (
     "core.hooksPath=/dev/null",
     "maintenance.auto=false",
+    # Else git takes in a few large files without a word, which would look like a silent server.
+    "fetch.unpackLimit=1",
     # So that git's HTTP helper ends too, when we give up on a silent server.
     "http.lowSpeedLimit=1",
     f"http.lowSpeedTime={_SILENCE_SECS}",
