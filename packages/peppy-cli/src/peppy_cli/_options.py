@@ -60,8 +60,13 @@ def finish(results: "Sequence[Checked]", style: str, success: str) -> NoReturn:
     """Print the report, and exit with 1 if it has an error."""
     from peppy_validate import github_report, json_report, sarif_report, text_report
 
-    reports = {"text": text_report, "json": json_report, "github": github_report}
-    if report := reports.get(style, sarif_report)(results):
+    reports = {
+        "text": text_report,
+        "json": json_report,
+        "github": github_report,
+        "sarif": sarif_report,
+    }
+    if report := reports[style](results):
         click.echo(report)
     ok = all(checked.ok for checked in results)
     if ok and style == "text":

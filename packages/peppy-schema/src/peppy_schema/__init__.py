@@ -9,6 +9,7 @@ from ._contract import (
     Topic,
     draft_contract,
     is_addressable,
+    is_name,
     load_contract,
     parse_contract,
 )
@@ -85,6 +86,7 @@ __all__ = [
     "excuse_section",
     "identity_violations",
     "is_addressable",
+    "is_name",
     "load_contract",
     "load_exposure",
     "nearest",

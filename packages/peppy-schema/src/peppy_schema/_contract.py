@@ -65,6 +65,17 @@ class ContractDraft:
     incomplete: frozenset[str]
     """Each kind of member of which some may be missing here."""
 
+    def finished(self) -> Contract:
+        """Raises `InvalidDocument` with every violation."""
+        if self.violations:
+            raise InvalidDocument(self.violations)
+        return self.contract
+
+
+def is_name(text: str) -> bool:
+    """Whether text can name a node, a launcher, an instance or the like."""
+    return bool(re.fullmatch(r"[A-Za-z0-9_-]+", text))
+
 
 def is_addressable(name: str) -> bool:
     """Whether a name can be one segment of a Zenoh key, and match nothing but itself."""
@@ -78,10 +89,7 @@ def load_contract(path: StrPath) -> Contract:
 
 def parse_contract(document: Document) -> Contract:
     """Raises `InvalidDocument` with every violation."""
-    draft = draft_contract(document)
-    if draft.violations:
-        raise InvalidDocument(draft.violations)
-    return draft.contract
+    return draft_contract(document).finished()
 
 
 def draft_contract(document: Document) -> ContractDraft:

@@ -1,8 +1,8 @@
 """Where each key and value of a JSON5 text stands, which no reader for Python 3.11 tells.
 
 The walk runs on text that has already been decoded, so it can trust the syntax. It also sees
-what decoding hides: a repeated key, and a number that is malformed or not finite. It takes twenty
-times as long as decoding, so `is_plain` tells when it would see none of those.
+what decoding hides: a repeated key, and a number that is malformed or not finite. It takes far
+longer than decoding, so `is_plain` tells when it would see none of those.
 """
 
 import re

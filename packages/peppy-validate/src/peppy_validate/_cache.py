@@ -10,6 +10,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import NamedTuple
 
+from ._discovery import Key
 from ._home import own_folder, write_atomically
 from ._repositories import Repository, exclusions, repositories
 from ._source import Source
@@ -29,7 +30,7 @@ class CachedItem(NamedTuple):
     """Why the last refresh could not read it."""
 
     @property
-    def key(self) -> tuple[str, str]:
+    def key(self) -> Key:
         return self.kind, self.identity
 
 
@@ -59,7 +60,7 @@ class Listing:
     cached: Cached
     items: list[CachedItem]
     """Those that are not excluded."""
-    shadowed: dict[tuple[str, str], Repository]
+    shadowed: dict[Key, Repository]
     """The repository that wins, for each kind and identity that this one loses."""
 
 
@@ -67,7 +68,7 @@ def list_repositories() -> list[Listing]:
     """In order of priority."""
     listings = []
     excluded = exclusions()
-    winners: dict[tuple[str, str], Repository] = {}
+    winners: dict[Key, Repository] = {}
     for repository in repositories():
         source = repository.source
         if any(exclusion.covers(source) for exclusion in excluded):

@@ -23,7 +23,7 @@ from ._pins import holds_to_pin
 from ._places import Unresolved
 from ._resolver import Resolver
 
-_IDENTITY = re.compile(r"\s*([\w-]+)\s*:\s*([\w-]+)\s*")
+_IDENTITY = re.compile(r"\s*[\w-]+\s*:\s*[\w-]+\s*")
 
 
 @dataclass(frozen=True, slots=True)

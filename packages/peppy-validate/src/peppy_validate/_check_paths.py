@@ -8,7 +8,6 @@ from pathlib import Path
 from peppy_schema import (
     InvalidDocument,
     Violation,
-    draft_contract,
     require_kind,
     review_structure,
 )
@@ -57,7 +56,7 @@ def check_item(item: Item, resolver: Resolver) -> Checked:
         return Checked(item.path, None, errors)
     violations = item.problems
     if item.document and item.kind == "contract":
-        violations = draft_contract(item.document).violations
+        violations = resolver.draft_of(item.document).violations
     return Checked(item.path, item.identity, violations, kind=item.kind)
 
 

@@ -9,9 +9,9 @@ from peppy_schema import Finding, InvalidDocument, Violation
 
 from ._check import Checked
 from ._check_paths import check_item
-from ._discovery import Item, claimed_twice, describe
+from ._discovery import Item, Key, claimed_twice, describe
 from ._home import write_atomically
-from ._index import INDEX_NAME, Index, Key, is_inside, pointer, read_index, render_index
+from ._index import INDEX_NAME, Index, is_inside, pointer, read_index, render_index
 from ._places import Folder
 from ._resolver import Resolver
 
@@ -141,9 +141,7 @@ def _differences(index: Index, contents: _Contents) -> Iterator[Finding]:
             continue
         explained.add(held.get(path))
         file = contents.root / path
-        what = describe(file) if is_inside(file, contents.root) else "leaves the repository"
-        if what == f"holds {key[0]} `{key[1]}`":
-            what = "is hidden, ignored, in a linked folder, or not named `*.json5`"
+        what = describe(file, key) if is_inside(file, contents.root) else "leaves the repository"
         if os.path.lexists(file):
             yield Finding("index-mismatch", at, f"{lists}, which {what}", _REINDEX)
         else:

@@ -15,15 +15,18 @@ from peppy_schema import (
     Violation,
     did_you_mean,
     identity_violations,
+    is_name,
     read_document,
 )
 
 KINDS = ("node", "launcher", "contract", "pairing", "mcp_exposure")
 """What a repository publishes, in the order of its index."""
 
+Key = tuple[str, str]
+"""A kind and an identity."""
+
 _TAGS = {f"{kind}/v1": kind for kind in (*KINDS, "repository", "launcher_fragment")}
 _SKIPPED = ["!.*", "!target/", "!node_modules/", "!__pycache__/"]
-_NAME = re.compile(r"[A-Za-z0-9_-]+")
 _TAG = f"({'|'.join(KINDS)})/v1"
 
 
@@ -93,13 +96,14 @@ def _identified(document: Document, kind: str) -> Item:
     if kind not in KINDS:
         return item
     if kind == "launcher":
-        if _NAME.fullmatch(stem := Path(document.path).stem):
+        if is_name(stem := Path(document.path).stem):
             return replace(item, identity=stem)
         message = "a launcher is named by its file, in ASCII letters, digits, `_` and `-`"
         return replace(item, problems=(document.violation("file-name", (), message, "rename it"),))
     if problems := identity_violations(document):
         return replace(item, problems=problems)
-    return replace(item, identity="{name}:{tag}".format_map(document.value["manifest"]))
+    assert document.identity
+    return replace(item, identity=document.identity[1])
 
 
 def words_in(item: Item) -> set[str]:
@@ -121,13 +125,15 @@ def _ascii(path: Path) -> str:
     return ""
 
 
-def describe(path: Path) -> str:
-    """What is at a path where an index expects something else. It follows the word "which"."""
+def describe(path: Path, listed: Key) -> str:
+    """Why a path does not give what an index lists there. It follows the word "which"."""
     if not os.path.isfile(path):
         return "is not a file" if os.path.lexists(path) else "does not exist"
     item = identify(path)
     if item.problems:
         return f"cannot be read at line {item.problems[0].line}: {item.problems[0].message}"
+    if (item.kind, item.identity) == listed:
+        return "is hidden, ignored, in a linked folder, or not named `*.json5`"
     if item.identity:
         return f"holds {item.kind} `{item.identity}`"
     return "has no `peppy_schema` that an index lists"

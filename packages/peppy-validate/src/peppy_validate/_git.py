@@ -55,10 +55,9 @@ def check_out(source: Source, folder: Path, on_progress: Progress) -> str:
     try:
         _git(folder, "fetch", *options, "--", source.location, ref, on_progress=on_progress)
     except RepositoryError as error:
-        short = re.fullmatch("[0-9a-f]{7,39}", ref)
-        raise RepositoryError(
-            f"{error}; a commit needs its full hash" if short else error
-        ) from None
+        if re.fullmatch("[0-9a-f]{7,39}", ref):
+            raise RepositoryError(f"{error}; a commit needs its full hash") from None
+        raise
     _git(folder, "checkout", "--progress", "--detach", "FETCH_HEAD", on_progress=on_progress)
     return _git(folder, "rev-parse", "HEAD").split()[-1]
 

@@ -18,12 +18,9 @@ from peppy_schema import (
     review_structure,
 )
 
-from ._discovery import KINDS
+from ._discovery import KINDS, Key
 
 INDEX_NAME = "peppy_repository.json5"
-
-Key = tuple[str, str]
-"""A kind and an identity."""
 
 
 @dataclass(frozen=True, slots=True)

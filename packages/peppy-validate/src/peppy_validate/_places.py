@@ -7,8 +7,7 @@ from pathlib import Path
 from peppy_schema import Document, InvalidDocument, parse_document
 
 from ._cache import CachedItem, Listing
-from ._discovery import Item, claimed_twice, discover, words_in
-from ._index import Key
+from ._discovery import Item, Key, claimed_twice, discover, words_in
 
 
 class Unresolved(Exception):

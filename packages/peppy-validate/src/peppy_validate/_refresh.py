@@ -14,9 +14,9 @@ from peppy_schema import InvalidDocument
 
 from . import _git
 from ._cache import Cached, CachedItem, Listing, cache_file, list_repositories, store
-from ._discovery import describe, identify
+from ._discovery import Key, describe, identify
 from ._home import RepositoryError, locked, own_folder
-from ._index import INDEX_NAME, Key, is_inside, read_index
+from ._index import INDEX_NAME, is_inside, read_index
 from ._repositories import Repository, repositories
 from ._source import Source
 
@@ -88,5 +88,5 @@ def _text(root: Path, key: Key, path: str) -> str:
         raise RepositoryError(f"{path} is a link that leaves the repository")
     item = identify(file) if os.path.isfile(file) else None
     if not (item and item.document) or (item.kind, item.identity) != key:
-        raise RepositoryError(f"the index lists {path}, which {describe(file)}")
+        raise RepositoryError(f"the index lists {path}, which {describe(file, key)}")
     return item.document.content.decode()

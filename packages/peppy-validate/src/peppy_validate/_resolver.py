@@ -29,7 +29,8 @@ class Resolver:
 
     def __init__(self, folders: Iterable[Folder], caches: bool, live: Folder | None = None) -> None:
         self._folders, self._caches, self._live = list(folders), caches, live
-        self._drafts: dict[str, ContractDraft | Unresolved | InvalidDocument] = {}
+        self._drafts: dict[Document, ContractDraft] = {}
+        self._resolved: dict[str, ContractDraft | Unresolved | InvalidDocument] = {}
         self._known: dict[str, list[str]] = {}
 
     def including(self, folders: Iterable[Folder]) -> "Resolver":
@@ -46,22 +47,25 @@ class Resolver:
 
     def contract(self, identity: str) -> Contract:
         """Raises `Unresolved`, or `InvalidDocument` if the contract does not parse."""
-        draft = self.draft(identity)
-        if draft.violations:
-            raise InvalidDocument(draft.violations)
-        return draft.contract
+        return self.draft(identity).finished()
 
     def draft(self, identity: str) -> ContractDraft:
         """Raises `Unresolved`, or `InvalidDocument` if nothing of the contract can be read."""
-        if identity not in self._drafts:
+        if identity not in self._resolved:
             try:
-                self._drafts[identity] = draft_contract(self.find("contract", identity))
+                self._resolved[identity] = self.draft_of(self.find("contract", identity))
             except (Unresolved, InvalidDocument) as error:
-                self._drafts[identity] = error
-        found = self._drafts[identity]
+                self._resolved[identity] = error
+        found = self._resolved[identity]
         if isinstance(found, Exception):
             raise found.with_traceback(None)
         return found
+
+    def draft_of(self, document: Document) -> ContractDraft:
+        """Made once, although a contract is both checked itself and named by exposures."""
+        if document not in self._drafts:
+            self._drafts[document] = draft_contract(document)
+        return self._drafts[document]
 
     def find(self, kind: str, identity: str) -> Document:
         """Raises `Unresolved`, or `InvalidDocument` if the file that claims it is unusable."""

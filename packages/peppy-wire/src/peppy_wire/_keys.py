@@ -1,10 +1,9 @@
 """Zenoh key expressions, as Peppy spells them."""
 
-import re
 from dataclasses import dataclass
 from typing import Literal
 
-from peppy_schema import Contract, is_addressable
+from peppy_schema import Contract, is_addressable, is_name
 
 from ._errors import WireError
 
@@ -25,7 +24,7 @@ class Address:
     def __post_init__(self) -> None:
         # A wildcard here would send one request to many robots.
         for name in (self.core_node, self.instance_id):
-            if name == "_" or not re.fullmatch(r"[A-Za-z0-9_-]+", name):
+            if name == "_" or not is_name(name):
                 raise WireError(f"{name!r} is not a name of ASCII letters, digits, `_` and `-`")
 
     def __str__(self) -> str:
