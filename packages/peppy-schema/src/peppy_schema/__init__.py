@@ -1,4 +1,4 @@
-"""Peppy contracts and MCP exposures, read into frozen models."""
+"""Peppy contracts, MCP exposures, nodes and launchers, read into frozen models."""
 
 from ._contract import (
     Action,
@@ -26,6 +26,7 @@ from ._exposure import (
     TopicEntry,
 )
 from ._home import peppy_home
+from ._launcher import DeploymentEntry, InstanceEntry, Launcher, draft_launcher
 from ._list_text import ListText
 from ._message_format import (
     INTEGER_RANGES,
@@ -39,10 +40,11 @@ from ._message_format import (
     Primitive,
     parse_message_format,
 )
+from ._node import Interface, NodeManifest, Slot, draft_node
 from ._parse_exposure import draft_exposure, excuse_section, load_exposure, parse_exposure
 from ._positions import Pointer
 from ._review import Finding, Review
-from ._structure import identity_violations, require_kind, review_structure
+from ._structure import dotted, identity_violations, require_kind, review_structure, shown
 from ._validators import editor_schema
 from ._violation import InvalidDocument, Violation, did_you_mean, nearest, printable
 
@@ -56,6 +58,7 @@ __all__ = [
     "Bytes",
     "Contract",
     "ContractDraft",
+    "DeploymentEntry",
     "Document",
     "Entry",
     "Exposure",
@@ -63,10 +66,14 @@ __all__ = [
     "FieldType",
     "Finding",
     "ImageFields",
+    "InstanceEntry",
+    "Interface",
     "InvalidDocument",
+    "Launcher",
     "ListText",
     "Message",
     "MessageFormat",
+    "NodeManifest",
     "Object",
     "Pointer",
     "Primitive",
@@ -75,13 +82,17 @@ __all__ = [
     "Review",
     "Service",
     "ServiceEntry",
+    "Slot",
     "Target",
     "Topic",
     "TopicEntry",
     "Violation",
     "did_you_mean",
+    "dotted",
     "draft_contract",
     "draft_exposure",
+    "draft_launcher",
+    "draft_node",
     "editor_schema",
     "excuse_section",
     "identity_violations",
@@ -99,4 +110,5 @@ __all__ = [
     "read_document",
     "require_kind",
     "review_structure",
+    "shown",
 ]

@@ -16,7 +16,7 @@ from ._exposure import (
     TopicEntry,
 )
 from ._positions import Pointer
-from ._raw import entries, repeats
+from ._raw import entries, identity_in, pin_in, repeats
 from ._review import Finding, Review
 from ._structure import departures, dotted, require_kind, review_structure
 
@@ -93,11 +93,10 @@ def _parse_rules(targets: dict[str, Any]) -> Iterator[Finding]:
 def _target(name: str, written: dict[str, Any]) -> Target:
     at, contract = ("targets", name), written.get("contract", {})
     listed = [(place, entry) for place, entry in entries(written, at) if "member" in entry]
-    named = "name" in contract and "tag" in contract
     return Target(
         name=name,
-        contract=f"{contract['name']}:{contract['tag']}" if named else "",
-        sha256=contract["sha256"].strip().lower() if "sha256" in contract else None,
+        contract=identity_in(contract),
+        sha256=pin_in(contract),
         topics=tuple(_topic(place, entry) for place, entry in listed if place[-2] == "topics"),
         services=tuple(
             _service(place, entry) for place, entry in listed if place[-2] == "services"

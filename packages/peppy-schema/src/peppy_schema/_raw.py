@@ -1,4 +1,4 @@
-"""Walks the lists of members that contracts and targets both have, in a review's sound value."""
+"""Reads the parts that several kinds of document have, in a review's sound value."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -6,6 +6,15 @@ from typing import Any
 from ._positions import Pointer
 
 SECTIONS = ("topics", "services", "actions")
+
+
+def identity_in(written: dict[str, Any]) -> str:
+    """`name:tag`, or nothing if either half is missing."""
+    return f"{written['name']}:{written['tag']}" if "name" in written and "tag" in written else ""
+
+
+def pin_in(written: dict[str, Any]) -> str | None:
+    return written["sha256"].strip().lower() if "sha256" in written else None
 
 
 def entries(parent: dict[str, Any], at: Pointer) -> Iterator[tuple[Pointer, dict[str, Any]]]:

@@ -8,7 +8,7 @@ from collections.abc import Callable, Container, Iterable
 from contextlib import suppress
 from copy import deepcopy
 from dataclasses import replace
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 from ._document import Document
 from ._positions import Pointer
@@ -30,6 +30,7 @@ class Finding(NamedTuple):
     spoils: tuple[Pointer, ...] = ()
     rests_on: Pointer | None = None
     """The value that it is judged by, if that is not the one at `at`."""
+    severity: Literal["error", "warning"] = "error"
 
 
 class Review:
@@ -40,6 +41,7 @@ class Review:
         self.document = document
         self._found: dict[Violation, Pointer] = {}
         self._spoiled: set[Pointer] = set()
+        self._holed: set[Pointer] = set()  # Each value that has a spoiled part.
         for at, flaw in document.flaws():
             if only is not None and at not in only:
                 continue
@@ -56,10 +58,10 @@ class Review:
         return self._found.values()
 
     def add(self, findings: Iterable[Finding]) -> None:
-        for rule, at, message, hint, key, spoils, rests_on in findings:
+        for rule, at, message, hint, key, spoils, rests_on, severity in findings:
             if not self.is_spoiled(rests_on or at):
                 violation = self.document.violation(rule, at, message, hint, key=key)
-                self._record(violation, at, spoils)
+                self._record(replace(violation, severity=severity), at, spoils)
             if () in self._spoiled:
                 return
 
@@ -69,6 +71,10 @@ class Review:
 
     def is_spoiled(self, at: Pointer) -> bool:
         return any(at[:depth] in self._spoiled for depth in range(len(at) + 1))
+
+    def is_whole(self, at: Pointer) -> bool:
+        """Whether neither the value nor any part of it is spoiled."""
+        return not (at in self._holed or self.is_spoiled(at))
 
     def sound_value(self) -> Any:
         """The document's value without its spoiled parts. In a list, `{}` keeps the place."""
@@ -98,8 +104,12 @@ class Review:
         """False once the limit is reached, which spoils the whole document."""
         if len(self._found) >= _MAX_VIOLATIONS and violation not in self._found:
             message = f"the check stopped here, after {_MAX_VIOLATIONS} violations"
-            violation = replace(violation, rule="too-many-violations", message=message, hint=None)
+            violation = replace(
+                violation, rule="too-many-violations", message=message, hint=None, severity="error"
+            )
             spoils = [()]
         self._found[violation] = at
-        self._spoiled.update(spoils)
+        for place in spoils:
+            self._spoiled.add(place)
+            self._holed.update(place[:depth] for depth in range(len(place)))
         return () not in self._spoiled

@@ -39,7 +39,7 @@ def require_kind(document: Document, *kinds: str) -> str:
         case {"peppy_schema": str(found)} if found in tags:
             return tags[found]
         case {"peppy_schema": found}:
-            message = f"`peppy_schema` must be {_either(tags)}, not {_show(found)}"
+            message = f"`peppy_schema` must be {_either(tags)}, not {shown(found)}"
         case _:
             message = f"the document needs `peppy_schema`, set to {_either(tags)}"
     raise InvalidDocument([document.violation("wrong-schema", ("peppy_schema",), message)])
@@ -92,12 +92,12 @@ def _word(error: "ValidationError") -> Iterator[Finding]:
                 place = (*at, key)
                 yield Finding("missing-key", place, f"{dotted(at)} needs `{key}`", spoils=(place,))
     elif "propertyNames" in error.absolute_schema_path:
-        message = f"a key of {dotted(at)} must be {_expected(schema)}, not {_show(value)}"
+        message = f"a key of {dotted(at)} must be {_expected(schema)}, not {shown(value)}"
         # What a target holds does not depend on its name.
         spoils = () if at == ("targets",) else ((*at, value),)
         yield Finding("invalid-value", (*at, value), message, key=True, spoils=spoils)
     else:
-        message = f"{dotted(at)} must be {_expected(schema)}, not {_show(value)}"
+        message = f"{dotted(at)} must be {_expected(schema)}, not {shown(value)}"
         meant = _meant_value(value, schema) if isinstance(value, str) else None
         hint = f"did you mean `{meant}`?" if meant else None
         yield Finding("invalid-value", at, message, hint, spoils=(at,))
@@ -147,7 +147,8 @@ def _either(choices: Iterable[str]) -> str:
     return f"{', '.join(others)} or {last}" if others else last
 
 
-def _show(value: Any) -> str:
+def shown(value: Any) -> str:
+    """A value, short enough to quote in a message."""
     if value and isinstance(value, dict | list):
         return "an object" if isinstance(value, dict) else "a list"
     text = json.dumps(value, ensure_ascii=False)

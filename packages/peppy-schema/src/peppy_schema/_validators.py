@@ -30,7 +30,7 @@ def errors(value: Any, reference: str) -> Iterator["ValidationError"]:
 
 
 def editor_schema(kind: str) -> dict[str, Any]:
-    """The JSON Schema of a `contract`, `mcp_exposure` or `repository`, as one whole file."""
+    """The JSON Schema of a kind of document, such as `contract`, as one whole file."""
     others: dict[str, Any] = {}
 
     def load(name: str, root: str) -> dict[str, Any]:

@@ -10,7 +10,6 @@ from peppy_schema import (
     Contract,
     Document,
     Exposure,
-    Finding,
     InvalidDocument,
     Review,
     Violation,
@@ -18,8 +17,8 @@ from peppy_schema import (
     read_document,
 )
 
+from ._contracts import ContractReferences
 from ._members import check_members
-from ._pins import holds_to_pin
 from ._places import Unresolved
 from ._resolver import Resolver
 
@@ -51,12 +50,15 @@ def check_deployment(
     references: Iterable[str | os.PathLike[str]], resolver: Resolver
 ) -> list[Checked]:
     """Check exposures that one process will serve, each alone and then against the others."""
+    return together(_check(os.fspath(reference), resolver) for reference in references)
+
+
+def together(drafts: Iterable[tuple[Checked, Exposure | None]]) -> list[Checked]:
+    """The verdicts, with each way in which an exposure clashes with those before it."""
     results = []
-    listed: set[str] = set()
-    slots: dict[str, tuple[str, str]] = {}
-    for reference in references:
-        checked, exposure = _check(os.fspath(reference), resolver)
-        if exposure and (clashes := tuple(_clashes(exposure, listed, slots))):
+    earlier = _Earlier()
+    for checked, exposure in drafts:
+        if exposure and (clashes := tuple(earlier.clashes(exposure))):
             checked = replace(checked, violations=checked.violations + clashes, catalog=None)
         results.append(checked)
     return results
@@ -93,42 +95,49 @@ def _validate(
 ) -> tuple[dict[str, Contract], list[Violation]]:
     """Adds to `review`. Gives each target's contract, and the violations of those contracts."""
     contracts = {}
-    broken = {}
+    references = ContractReferences(review, resolver)
     for target in exposure.targets:
         if not target.contract:
             continue
-        try:
-            draft = resolver.draft(target.contract)
-        except Unresolved as error:
-            at = (*target.at, "contract")
-            review.add([Finding("contract-unresolved", at, str(error), error.hint)])
-        except InvalidDocument as error:
-            broken[target.contract] = error.violations
-        else:
+        subject, at = f"target `{target.name}`", (*target.at, "contract")
+        if draft := references.resolve(subject, at, target.contract, target.sha256):
             contracts[target.name] = draft.contract
-            broken[target.contract] = draft.violations
-            if holds_to_pin(review, target, draft.contract.document):
-                check_members(review, target, draft)
-    return contracts, [violation for violations in broken.values() for violation in violations]
+            check_members(review, target, draft)
+    return contracts, references.violations
 
 
-def _clashes(
-    exposure: Exposure, listed: set[str], slots: dict[str, tuple[str, str]]
-) -> Iterator[Violation]:
-    """Holds an exposure to those before it, then adds it to `listed` and `slots`."""
-    violation = exposure.document.violation
-    if exposure.name and exposure.tag and exposure.identity in listed:
-        message = f"exposure `{exposure.identity}` is listed twice"
-        yield violation("exposure-listed-twice", ("manifest",), message)
-    listed.add(exposure.identity)
-    for target in exposure.targets:
-        if not target.contract:
-            continue
-        other, contract = slots.setdefault(target.name, (exposure.identity, target.contract))
-        if contract != target.contract:
-            message = (
-                f"target `{target.name}` names contract `{target.contract}` in "
-                f"`{exposure.identity}` but `{contract}` in `{other}`"
-            )
-            hint = "exposures that share a target name must use the same contract"
-            yield violation("target-clash", (*target.at, "contract"), message, hint)
+class _Earlier:
+    """What the exposures of a deployment have claimed so far, and which of them did."""
+
+    def __init__(self) -> None:
+        self._listed: set[str] = set()
+        self._slots: dict[str, tuple[str, str]] = {}
+        self._pins: dict[str, tuple[str, str]] = {}
+
+    def clashes(self, exposure: Exposure) -> Iterator[Violation]:
+        violation, identity = exposure.document.violation, exposure.identity
+        if exposure.name and exposure.tag and identity in self._listed:
+            message = f"exposure `{identity}` is listed twice"
+            yield violation("exposure-listed-twice", ("manifest",), message)
+        self._listed.add(identity)
+        for target in exposure.targets:
+            if not target.contract:
+                continue
+            at = (*target.at, "contract")
+            other, contract = self._slots.setdefault(target.name, (identity, target.contract))
+            if contract != target.contract:
+                message = (
+                    f"target `{target.name}` names contract `{target.contract}` in "
+                    f"`{identity}` but `{contract}` in `{other}`"
+                )
+                hint = "exposures that share a target name must use the same contract"
+                yield violation("target-clash", at, message, hint)
+            if target.sha256:
+                other, pin = self._pins.setdefault(target.contract, (identity, target.sha256))
+                if pin != target.sha256 and other != identity:
+                    message = (
+                        f"contract `{target.contract}` is pinned to {target.sha256} by "
+                        f"`{identity}` but to {pin} by `{other}`"
+                    )
+                    hint = "one deployment carries one content for each contract"
+                    yield violation("pin-clash", (*at, "sha256"), message, hint)

@@ -14,6 +14,7 @@ from ._home import write_atomically
 from ._index import INDEX_NAME, Index, is_inside, pointer, read_index, render_index
 from ._places import Folder
 from ._resolver import Resolver
+from ._unserved import unserved
 
 _REINDEX = "run `peppy repo index`"
 
@@ -91,7 +92,18 @@ def check_repository(
         return item.kind == "mcp_exposure" or contents.relative(item) in listed
 
     checked = Checked(str(contents.root / INDEX_NAME), None, violations, kind="repository")
-    return [checked, *_check_items(contents, must_be_readable)]
+    warned = {
+        item.path: Checked(item.path, item.identity, (warning,))
+        for item, warning in unserved(contents.items)
+        if contents.relative(item) in listed
+    }
+    results = [checked]
+    for each in _check_items(contents, must_be_readable):
+        also = warned.pop(each.path, None)
+        results.append(
+            replace(each, violations=each.violations + also.violations) if also else each
+        )
+    return [*results, *warned.values()]
 
 
 def _check_items(

@@ -52,14 +52,14 @@ class Item:
 
 
 def discover(root: Path) -> list[Item]:
-    """The documents of the `KINDS`, and what may be one gone wrong, in the order of their paths."""
+    """The documents, and what may be one gone wrong, in the order of their paths."""
     found = (identify(path) if isinstance(path, Path) else path for path in _walk(root))
     return sorted(dict.fromkeys(filter(_matters, found)), key=lambda item: item.path)
 
 
 def _matters(item: Item) -> bool:
     if item.kind or not item.problems:
-        return item.kind in KINDS
+        return item.kind in (*KINDS, "launcher_fragment")
     return item.problems[0].rule in ("unreadable", "unknown-schema", "file-name")
 
 

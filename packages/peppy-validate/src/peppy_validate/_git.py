@@ -5,6 +5,7 @@ import re
 import select
 import subprocess
 from collections.abc import Callable
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ._home import RepositoryError
@@ -31,6 +32,27 @@ _SETTINGS = (
 _NO_CONVERSION = "* -text -eol -filter -ident -working-tree-encoding\n"
 
 Progress = Callable[[str], None]
+
+
+@dataclass(frozen=True, slots=True)
+class Checkout:
+    """Where any machine can get a document, and the files around it."""
+
+    url: str
+    commit: str
+    path: str
+    """From the root of the repository."""
+
+    def fetch(self, folder: Path, on_progress: Progress) -> None:
+        """Put the commit's files into the empty `folder`. Raises `RepositoryError`."""
+        check_out(Source("git", self.url, self.commit), folder, on_progress)
+
+    def for_another_machine(self) -> "Checkout":
+        """Without a token in the URL. The user name in an ssh URL is no secret, and is needed."""
+        return replace(self, url=redacted(self.url)) if self.url.startswith("http") else self
+
+    def __str__(self) -> str:
+        return f"{redacted(self.url)} at {self.commit[:12]}"
 
 
 def is_at(source: Source, commit: str, folder: Path) -> bool:

@@ -1,6 +1,6 @@
 """The rules that hold a selected member to its contract. None of them does I/O."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping
 from functools import lru_cache
 from itertools import islice
 from typing import Any, NamedTuple
@@ -55,7 +55,7 @@ class _Facts(NamedTuple):
 
 def check_members(review: Review, target: Target, draft: ContractDraft) -> None:
     """Add each way in which a target's entries do not fit its contract."""
-    contract, members = draft.contract, _members(draft.contract)
+    contract, members = draft.contract, members_of(draft.contract)
     if contract.name == "_":
         message = f"target `{target.name}` cannot be reached: Zenoh keys reserve the name `_`"
         review.add([Finding("unaddressable-member", (*target.at, "contract", "name"), message)])
@@ -75,22 +75,23 @@ def check_members(review: Review, target: Target, draft: ContractDraft) -> None:
                 review.add([_unknown_member(target, contract, kind, entry, other)])
 
 
-def _members(contract: Contract) -> dict[str, Mapping[str, Any]]:
+def members_of(contract: Contract) -> dict[str, Mapping[str, Any]]:
     return {"topic": contract.topics, "service": contract.services, "action": contract.actions}
+
+
+def listing(names: Collection[str]) -> str:
+    text = ", ".join(f"`{name}`" for name in islice(names, _MAX_LISTED)) or "none"
+    return text if len(names) <= _MAX_LISTED else f"{text} and {len(names) - _MAX_LISTED} more"
 
 
 def _unknown_member(
     target: Target, contract: Contract, kind: str, entry: Entry, other: str | None
 ) -> Finding:
     """`other` is the kind of a member that does have the name."""
-    members = _members(contract)[kind]
-    names = list(islice(members, _MAX_LISTED))
-    declared = ", ".join(f"`{name}`" for name in names) or "none"
-    if len(members) > len(names):
-        declared += f" and {len(members) - len(names)} more"
+    members = members_of(contract)[kind]
     message = (
         f"target `{target.name}` selects {kind} member `{entry.member}`, but contract "
-        f"`{contract.identity}` declares no such {kind} (declared {kind}s: {declared})"
+        f"`{contract.identity}` declares no such {kind} (declared {kind}s: {listing(members)})"
     )
     at = (*entry.at, "member")
     if other:
@@ -101,7 +102,7 @@ def _unknown_member(
 
 @lru_cache(maxsize=1024)  # Many entries may select one large member.
 def _facts(draft: ContractDraft, kind: str, name: str) -> _Facts:
-    formats = _formats(_members(draft.contract)[kind][name])
+    formats = _formats(members_of(draft.contract)[kind][name])
     reasons = [
         f"has a {role} that cannot be converted to a public schema: {reason}"
         for role, message_format in formats.items()

@@ -1,27 +1,26 @@
-"""Holds a resolved contract to the `sha256` that a target pins."""
+"""Holds a resolved contract to the `sha256` that a target or a node pins."""
 
 import codecs
 import hashlib
 from functools import lru_cache
 
-from peppy_schema import Document, Finding, Review, Target
+from peppy_schema import Document, Finding, Pointer, Review
 
 
-def holds_to_pin(review: Review, target: Target, contract: Document) -> bool:
+def holds_to_pin(
+    review: Review, subject: str, at: Pointer, pin: str | None, contract: Document
+) -> bool:
     """Adds a mismatch to `review`. False if the author may have seen other members."""
-    if target.sha256 is None or target.sha256 == contract.sha256:
+    if pin is None or pin == contract.sha256:
         return True
-    message = (
-        f"target `{target.name}` pins contract `{target.contract}` to sha256 "
-        f"{target.sha256}, but {contract.path} hashes to {contract.sha256}"
-    )
+    message = f"{subject} to sha256 {pin}, but {contract.path} hashes to {contract.sha256}"
     hint = "review what changed in the contract, then pin the new hash"
-    if saved := _resaved(contract).get(target.sha256):
+    if saved := _resaved(contract).get(pin):
         message += f"; only {saved[0]}"
         hint = (
             f"save the contract {saved[1]}; `*.json5 -text` in .gitattributes stops git changing it"
         )
-    review.add([Finding("pin-mismatch", (*target.at, "contract", "sha256"), message, hint)])
+    review.add([Finding("pin-mismatch", (*at, "sha256"), message, hint)])
     return saved is not None
 
 

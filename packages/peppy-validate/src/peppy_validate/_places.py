@@ -8,6 +8,7 @@ from peppy_schema import Document, InvalidDocument, parse_document
 
 from ._cache import CachedItem, Listing
 from ._discovery import Item, Key, claimed_twice, discover, words_in
+from ._git import Checkout
 
 
 class Unresolved(Exception):
@@ -71,6 +72,8 @@ class RepositoryCache:
     def __init__(self, listing: Listing) -> None:
         self._listing = listing
         self.claims: dict[Key, CachedItem] = {item.key: item for item in listing.items}
+        self.checkouts: dict[Document, Checkout] = {}
+        """Of each document that was found, if this is a git repository."""
 
     def find(self, kind: str, identity: str) -> Document | None:
         subject, repository = f"{kind} `{identity}`", self._listing.repository
@@ -84,4 +87,7 @@ class RepositoryCache:
         if item.text is None:
             message = f"{subject} of {repository} cannot be read: {item.problem}"
             raise Unresolved(message, "fix it there, and run `peppy repo refresh`")
-        return parse_document(item.text.encode(), repository.source.label(item.path))
+        document = parse_document(item.text.encode(), repository.source.label(item.path))
+        if item.commit:
+            self.checkouts[document] = Checkout(repository.source.location, item.commit, item.path)
+        return document

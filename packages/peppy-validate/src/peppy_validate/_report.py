@@ -9,7 +9,13 @@ from peppy_schema import Violation, printable
 
 from ._check import Checked
 
-_NOUNS = {"repository": "index", "mcp_exposure": "exposure", "contract": "contract"}
+_NOUNS = {
+    "repository": "index",
+    "launcher": "launcher",
+    "node": "node",
+    "mcp_exposure": "exposure",
+    "contract": "contract",
+}
 
 
 def each_once(results: Iterable[Checked]) -> Iterator[tuple[Checked, list[Violation]]]:

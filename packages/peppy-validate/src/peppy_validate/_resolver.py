@@ -17,6 +17,7 @@ from peppy_schema import (
 )
 
 from ._cache import list_repositories
+from ._git import Checkout
 from ._home import RepositoryError
 from ._places import Folder, RepositoryCache, Unresolved
 from ._source import Source
@@ -80,6 +81,11 @@ class Resolver:
             reasons.append(f"not in {kind} cache; run `peppy repo refresh`")
         message = f"{kind} `{identity}` {' and '.join(reasons) or 'not found'}"
         raise Unresolved(message, self._hint(kind, identity))
+
+    def checkout(self, document: Document) -> Checkout | None:
+        """Where a document that it found is in git. `None` for one from the filesystem."""
+        caches = (place for place in self._places() if isinstance(place, RepositoryCache))
+        return next(filter(None, (cache.checkouts.get(document) for cache in caches)), None)
 
     def _places(self) -> Iterator[Folder | RepositoryCache]:
         yield from self._folders
