@@ -1,6 +1,5 @@
 """Each rule has a hub that breaks only it, and a hub as near as can be that breaks none."""
 
-import hashlib
 import os
 import re
 from pathlib import Path
@@ -14,11 +13,13 @@ from peppy_validate import (
     check_deployment,
     check_paths,
     check_repository,
+    resolve_launcher,
+    write_index,
 )
 from support.documents import FIXTURES, INDEX, ROOT, edited, write
 from support.hubs import document, hub, swap
+from support.launchers import PIN, ROBOT, add, deploy, instance, launcher, node, robot, serve, slot
 
-PIN = hashlib.sha256((FIXTURES / "rig.json5").read_bytes()).hexdigest()
 BENCH = (FIXTURES / "bench.json5").read_text()
 TARGETS = BENCH[BENCH.index("targets: {") : BENCH.rindex("}")]
 CONTRACT = 'contract: { name: "rig", tag: "v1-b" }'
@@ -123,7 +124,62 @@ def wrote(name, value):
     return lambda: write(Path(name), value)
 
 
-LAUNCHER = {"peppy_schema": "launcher/v1"}
+def pinned(fails):
+    for tag, pin in (("v2", PIN), ("v3", PIN[::-1] if fails else PIN)):
+        add(edited("bench", {"manifest.tag": tag, "rig.contract.sha256": pin}))
+    return check_deployment(["bench:v2", "bench:v3"], Folders(["."]))
+
+
+def launches(failing, passing, **options):
+    def run(fails):
+        add(robot(), robot("relay", contracts=[slot()]), node("tuned", {"rate": "u8"}))
+        (failing if fails else passing)()
+        return resolve_launcher("go", Folders(["."]), to_launch=True, **options).results
+
+    return run
+
+
+def stack(*deployments, **rest):
+    return wrote("go.json5", launcher(*deployments, **rest))
+
+
+def instances(name, failing, passing):
+    """An instance `a` of a node beside the robot, with the failing or the passing keys."""
+    return launches(*(stack(ROBOT, deploy(name, instance("a") | k)) for k in (failing, passing)))
+
+
+def links(failing, passing="arm"):
+    return instances("relay", {"links": {"rig": failing}}, {"links": {"rig": passing}})
+
+
+def arguments(failing):
+    return instances("tuned", {"arguments": failing}, {"arguments": {"rate": 255}})
+
+
+def servers(failing, passing):
+    """A second server, of these exposures and on this port."""
+
+    def second(exposures, port):
+        other = serve(*exposures, instance_id="other", arguments={"port": port})
+        return lambda: (
+            add(edited("bench", {"manifest.tag": "v2"})),
+            stack(ROBOT, serve("bench:v1"), other)(),
+        )
+
+    return launches(second(*failing), second(*passing))
+
+
+def placed(failing, passing):
+    tuned = instance("a", arguments={"rate": 1}, core_node="far")
+    far = stack(deploy("tuned", tuned), core_nodes=["far"])
+    return lambda fails: launches(far, far, places=failing if fails else passing)(fails)
+
+
+def serving(value):
+    return lambda: (write(Path("go.json5"), value), write_index("."))
+
+
+LAUNCHER = launcher(serve("bench:v1"))
 CAP = "}, max_result_bytes: 9, on_oversize:"
 
 CASES = {
@@ -190,6 +246,39 @@ CASES = {
     "exposure-unresolved": served("bench:v9", "bench:v2"),
     "exposure-listed-twice": served("bench.json5", "b2.json5"),
     "target-clash": served("bench:v3", "bench:v2"),
+    "pin-clash": pinned,
+    "launcher-unresolved": launches(wrote("gone.json5", launcher(ROBOT)), stack(ROBOT)),
+    "node-unresolved": launches(stack(deploy("robt", instance("arm"))), stack(ROBOT)),
+    "forms-mixed": launches(
+        stack(ROBOT, serve() | {"source": {"exposures": ["bench:v1"], "tag": "v1"}}),
+        stack(ROBOT | {"source": {"name": "robot", "tag": "v1"}}),
+    ),
+    "listed-twice": instances("robot", instance("arm"), instance("Arm")),
+    "deployment-repeated": servers((["bench:v1"], 1), (["bench:v1", "bench:v2"], 1)),
+    "name-too-long": instances("robot", instance("a" * 256), instance("a" * 255)),
+    "cannot-run": instances("robot", {"framework": {"clock": "a"}}, {"framework": {}}),
+    "nothing-to-launch": launches(stack(deploy("robot")), stack(ROBOT)),
+    "member-not-implemented": launches(
+        lambda: (stack(ROBOT)(), swap(Path("rig.json5"), '"tick" }', '"tick" }, { name: "a" }')),
+        stack(ROBOT),
+    ),
+    "argument-unknown": arguments({"rate": 1, "size": 1}),
+    "argument-missing": arguments({}),
+    "argument-type": arguments({"rate": 256}),
+    "env-var-refused": instances("robot", {"env_vars": {"Env": ""}}, {"env_vars": {"ENVY": ""}}),
+    "unknown-slot": instances("robot", {"links": {"own": "arm"}}, {"links": {}}),
+    "link-missing": instances("relay", {}, {"links": {"rig": "arm"}}),
+    "link-cardinality": links(["arm"]),
+    "unknown-instance": links("Arm"),
+    "link-mismatch": launches(
+        stack(deploy("tuned", instance("arm", arguments={"rate": 1})), serve("bench:v1")),
+        stack(ROBOT, serve("bench:v1")),
+    ),
+    "link-cycle": links("a"),
+    "port-shared": servers((["bench:v2"], 8900), (["bench:v2"], 8901)),
+    "unknown-core-node": instances("robot", {"core_node": "far"}, {}),
+    "core-node-unplaced": placed({}, {"far": None}),
+    "not-shippable": placed({"far": "cn-2"}, {"far": None}),
     "nothing-to-check": given(["empty"], ["empty", "rig.json5"]),
     "not-checked": given(["node.json5", "rig.json5"], ["."]),
     "unknown-schema": indexed(
@@ -206,7 +295,11 @@ CASES = {
     "index-missing": indexed(lambda: os.remove("rig.json5")),
     "index-moved": indexed(lambda: os.renames("rig.json5", "a/rig.json5")),
     "index-mismatch": edit("bench.json5", '"v1"', "@", '"v2"', "'v1'"),
+    "exposure-unserved": indexed(serving(launcher()), serving(LAUNCHER)),
 }
+
+# What a case finds first: of two different pins, one cannot be the contract's hash.
+BEFORE = {"too-many-violations": ["invalid-value"] * 1000, "pin-clash": ["pin-mismatch"]}
 
 
 @pytest.fixture(autouse=True)
@@ -217,7 +310,7 @@ def in_a_hub(tmp_path, monkeypatch):
 @pytest.mark.parametrize("rule", CASES)
 def test_failing(rule):
     found = [violation.rule for violation in all_violations(CASES[rule](fails=True))]
-    assert found == ["invalid-value"] * 1000 * (rule == "too-many-violations") + [rule]
+    assert found == [*BEFORE.get(rule, ()), rule]
 
 
 @pytest.mark.parametrize("rule", CASES)

@@ -11,6 +11,7 @@ import pytest
 from peppy_validate import Caches, Folders, all_violations, check_repository, refresh, write_index
 from support.documents import EXAMPLES, FIXTURES, INDEX, REMOVE, edited, write
 from support.hubs import document, git, hub, listed, reported, swap
+from support.launchers import launcher, serve
 from support.processes import peppy
 
 CHECK = ("repo", "index", "--check", "--validate-mcp-exposures")
@@ -29,7 +30,7 @@ def test_all_five_kinds_are_indexed_in_order_whatever_else_they_hold(tmp_path):
         write(tmp_path / f"é {kind}/b.json5", document(kind, "same-name", unknown=float("nan")))
     write(tmp_path / "a.json5", document("node", "9", "v10"))
     write(tmp_path / "z.json5", document("node", "9", "V2"))
-    write(tmp_path / "deep/er/go.json5", {"peppy_schema": "launcher/v1"})
+    write(tmp_path / "deep/er/go.json5", launcher(serve("same-name:v1")))
     assert peppy("repo", "index", cwd=tmp_path).returncode == 0
 
     def one(kind):
@@ -100,11 +101,11 @@ def test_every_difference_is_told_at_its_line_and_indexing_mends_them(tmp_path):
     swap(copy / INDEX, '"exposures/', '"./exposures/')
     status, violations = reported("repo", "index", copy, "--check")
     assert [(v["rule"], v["line"]) for v in violations] == [
-        ("index-missing", 4),
-        ("index-unlisted", 5),
-        ("index-mismatch", 8),
-        ("index-moved", 9),
-        ("invalid-value", 12),
+        ("index-missing", 6),
+        ("index-unlisted", 9),
+        ("index-mismatch", 23),
+        ("index-moved", 28),
+        ("invalid-value", 35),
     ]
     assert (status, peppy("repo", "index", copy).returncode, found(copy)) == (1, 0, [])
 

@@ -14,6 +14,7 @@ from itertools import islice
 from typing import Any
 
 from peppy_schema import (
+    FLOAT_MAX,
     INTEGER_RANGES,
     Array,
     Bounds,
@@ -30,9 +31,6 @@ from ._time import parse_time
 
 # Keeps the answer to a huge array of bad items small.
 _MAX_ISSUES = 100
-
-# An `f32` limit that also admits the usual rounded spelling of the largest one.
-_FLOAT_MAX = {"f32": 3.4028235e38, "f64": sys.float_info.max}
 
 _Convert = Callable[[Any], Any]
 
@@ -134,7 +132,7 @@ def _array(convert_item: _Convert, length: int | None) -> _Convert:
 
 def _number(token: str, bounds: Bounds) -> _Convert:
     integer = token in INTEGER_RANGES
-    least, most = INTEGER_RANGES[token] if integer else (-_FLOAT_MAX[token], _FLOAT_MAX[token])
+    least, most = INTEGER_RANGES[token] if integer else (-FLOAT_MAX[token], FLOAT_MAX[token])
     low = least if bounds.min is None else max(least, bounds.min)
     high = most if bounds.max is None else min(most, bounds.max)
     expected = f"{'an integer' if integer else 'a number'} from {low} to {high}"

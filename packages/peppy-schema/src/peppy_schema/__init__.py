@@ -29,6 +29,7 @@ from ._home import peppy_home
 from ._launcher import DeploymentEntry, InstanceEntry, Launcher, draft_launcher
 from ._list_text import ListText
 from ._message_format import (
+    FLOAT_MAX,
     INTEGER_RANGES,
     Array,
     Bytes,
@@ -49,6 +50,7 @@ from ._validators import editor_schema
 from ._violation import InvalidDocument, Violation, did_you_mean, nearest, printable
 
 __all__ = [
+    "FLOAT_MAX",
     "INTEGER_RANGES",
     "MAX_DOCUMENT_BYTES",
     "Action",

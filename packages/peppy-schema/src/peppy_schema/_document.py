@@ -95,6 +95,8 @@ def read_document(path: StrPath) -> Document:
             content = file.read(MAX_DOCUMENT_BYTES + 1)
     except OSError as error:
         raise _refusal("unreadable", f"cannot read the file: {error.strerror}", path) from None
+    except ValueError:  # A NUL, or half a surrogate pair.
+        raise _refusal("unreadable", "no file can have this name", path) from None
     return parse_document(content, path)
 
 

@@ -46,7 +46,8 @@ class DeploymentEntry:
 @dataclass(frozen=True, slots=True)
 class Launcher:
     name: str
-    core_nodes: tuple[str, ...]
+    core_nodes: Mapping[str, Pointer]
+    """Each placeholder, and where it is listed."""
     deployments: tuple[DeploymentEntry, ...]
     document: Document = field(compare=False, repr=False)
 
@@ -64,7 +65,7 @@ def draft_launcher(document: Document) -> tuple[Launcher, Review]:
     deployments = enumerate(value.get("deployments", ()))
     launcher = Launcher(
         name=Path(document.path).stem,
-        core_nodes=tuple(core_nodes),
+        core_nodes=core_nodes,
         deployments=tuple(_deployment(review, d, ("deployments", i)) for i, d in deployments),
         document=document,
     )
@@ -88,7 +89,7 @@ def _each_once(review: Review, noun: str, written: list[Any], at: Pointer) -> di
 def _deployment(review: Review, written: dict[str, Any], at: Pointer) -> DeploymentEntry:
     source, place = written.get("source", {}), (*at, "source")
     node = ""
-    if review.is_whole(place):
+    if review.is_whole(place) and "exposures" not in source:
         node = identity_in(source) or "".join(source.get("name", "").split())
     exposures = _each_once(review, "exposure", source.get("exposures", ()), (*place, "exposures"))
     instances = enumerate(written.get("instances", ()))

@@ -1,5 +1,6 @@
 """Models of the message-format language."""
 
+import sys
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any, TypeAlias
@@ -12,6 +13,9 @@ INTEGER_RANGES = {
     **{f"i{bits}": (-(2 ** (bits - 1)), 2 ** (bits - 1) - 1) for bits in (8, 16, 32, 64)},
 }
 """The least and greatest value of each integer token."""
+
+FLOAT_MAX = {"f32": 3.4028235e38, "f64": sys.float_info.max}
+"""The greatest magnitude of each float token. That of `f32` admits its usual rounded spelling."""
 
 _ALIASES = {"str": "string", "float": "f32", "double": "f64"}
 

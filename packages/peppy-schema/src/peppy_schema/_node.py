@@ -12,7 +12,9 @@ from ._raw import identity_in, pin_in
 from ._review import Finding, Review
 from ._structure import require_kind, review_structure
 
-_SLOT_KINDS: dict[str, Literal["contract", "node", "pairing"]] = {
+_SlotKind = Literal["contract", "node", "pairing"]
+
+_SLOT_KINDS: dict[str, _SlotKind] = {
     "contracts": "contract",
     "nodes": "node",
     "pairings": "pairing",
@@ -25,10 +27,11 @@ class Slot:
     """An entry of `depends_on`, or of `implements`."""
 
     link_id: str
-    kind: Literal["contract", "node", "pairing"]
+    kind: _SlotKind
     identity: str
     sha256: str | None
     cardinality: str
+    """Empty in a draft, if it cannot be read."""
     at: Pointer = field(compare=False)
 
 
@@ -71,12 +74,12 @@ def draft_node(document: Document) -> tuple[NodeManifest, Review]:
     review = review_structure(document, "node")
     value = review.sound_value()
     manifest, execution = value.get("manifest", {}), value.get("execution", {})
-    implements = list(_slots(manifest, ("manifest",), "implements", "contract"))
+    implements = list(_slots(review, manifest, ("manifest",), "implements", "contract"))
     depends_on = manifest.get("depends_on", {})
     slots = [
         slot
         for key, kind in _SLOT_KINDS.items()
-        for slot in _slots(depends_on, ("manifest", "depends_on"), key, kind)
+        for slot in _slots(review, depends_on, ("manifest", "depends_on"), key, kind)
     ]
     review.add(_parse_rules(implements, slots))
     sound = review.is_whole(("execution", "parameters"))
@@ -98,13 +101,15 @@ def draft_node(document: Document) -> tuple[NodeManifest, Review]:
 
 
 def _slots(
-    parent: dict[str, Any], at: Pointer, key: str, kind: Literal["contract", "node", "pairing"]
+    review: Review, parent: dict[str, Any], at: Pointer, key: str, kind: _SlotKind
 ) -> Iterator[Slot]:
     for index, written in enumerate(parent.get(key, ())):
         if "link_id" in written:
+            place = (*at, key, index)
             pin = None if kind == "pairing" else pin_in(written)
-            link_id, cardinality = written["link_id"].strip(), written.get("cardinality", "one")
-            yield Slot(link_id, kind, identity_in(written), pin, cardinality, (*at, key, index))
+            unwritten = "" if review.is_spoiled((*place, "cardinality")) else "one"
+            link_id, cardinality = written["link_id"].strip(), written.get("cardinality", unwritten)
+            yield Slot(link_id, kind, identity_in(written), pin, cardinality, place)
 
 
 def _parse_rules(implements: list[Slot], slots: list[Slot]) -> Iterator[Finding]:
@@ -112,7 +117,8 @@ def _parse_rules(implements: list[Slot], slots: list[Slot]) -> Iterator[Finding]
     for slot in (*implements, *slots):
         at = (*slot.at, "link_id")
         if not re.search("[A-Za-z0-9]", slot.link_id):
-            yield Finding("invalid-value", at, "a `link_id` needs an ASCII letter or digit")
+            message = "a `link_id` needs an ASCII letter or digit"
+            yield Finding("invalid-value", at, message, spoils=(at,))
         elif link_ids.setdefault(slot.link_id, slot) is not slot:
             message = f"`link_id` `{slot.link_id}` is given twice"
             yield Finding("listed-twice", at, message, spoils=(at,))

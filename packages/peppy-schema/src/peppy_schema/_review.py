@@ -57,12 +57,17 @@ class Review:
     def places(self) -> Iterable[Pointer]:
         return self._found.values()
 
+    @property
+    def is_over(self) -> bool:
+        """Whether every further finding would be dropped."""
+        return () in self._spoiled
+
     def add(self, findings: Iterable[Finding]) -> None:
         for rule, at, message, hint, key, spoils, rests_on, severity in findings:
             if not self.is_spoiled(rests_on or at):
                 violation = self.document.violation(rule, at, message, hint, key=key)
                 self._record(replace(violation, severity=severity), at, spoils)
-            if () in self._spoiled:
+            if self.is_over:
                 return
 
     def withdraw(self, is_void: Callable[[str, Pointer], bool]) -> None:
@@ -80,7 +85,7 @@ class Review:
         """The document's value without its spoiled parts. In a list, `{}` keeps the place."""
         if not self._spoiled:
             return self.document.value
-        if () in self._spoiled:
+        if self.is_over:
             return {}
         value = deepcopy(self.document.value)
         for *steps, last in self._spoiled:
@@ -112,4 +117,4 @@ class Review:
         for place in spoils:
             self._spoiled.add(place)
             self._holed.update(place[:depth] for depth in range(len(place)))
-        return () not in self._spoiled
+        return not self.is_over

@@ -1,10 +1,10 @@
 """Holds an instance's arguments, and a node's defaults, to the node's parameters."""
 
-import sys
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from typing import Any
 
 from peppy_schema import (
+    FLOAT_MAX,
     INTEGER_RANGES,
     Array,
     Bytes,
@@ -23,7 +23,6 @@ from peppy_schema import (
 
 from ._members import listing
 
-_FLOAT_MAX = {"f32": 3.4028235e38, "f64": sys.float_info.max}
 _OTHER_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
     "bool": ((bool,), "`true` or `false`"),
     "string": ((str,), "a string"),
@@ -31,23 +30,24 @@ _OTHER_TYPES: dict[str, tuple[tuple[type, ...], str]] = {
 }
 
 
-def check_defaults(review: Review, node: NodeManifest) -> None:
-    _check_defaults(review, node.parameters, (), node.defaults)
+def wrong_defaults(node: NodeManifest) -> Iterator[Finding]:
+    return _wrong_defaults(node.parameters, (), node.defaults)
 
 
-def _check_defaults(
-    review: Review, kind: FieldType, path: Pointer, defaults: Mapping[Pointer, Any]
-) -> None:
+def _wrong_defaults(
+    kind: FieldType, path: Pointer, defaults: Mapping[Pointer, Any]
+) -> Iterator[Finding]:
     if isinstance(kind, Object):
         for field in kind.fields:
-            _check_defaults(review, field.type, (*path, field.name), defaults)
+            yield from _wrong_defaults(field.type, (*path, field.name), defaults)
+    elif isinstance(kind, Array):
+        yield from _wrong_defaults(kind.items, (*path, "$items"), defaults)
     elif path in defaults:
         at = ("execution", "parameters", *path, "$default")
         takes = isinstance(kind, Primitive) and kind.token != "time"
         expected = _expected(kind, defaults[path]) if takes else "absent for `bytes` and `time`"
         if expected:
-            message = f"the default of {dotted(path)} must be {expected}"
-            review.add([Finding("invalid-value", at, message, spoils=(at,))])
+            yield Finding("invalid-value", at, f"the default of {dotted(path)} must be {expected}")
 
 
 class Arguments:
@@ -58,10 +58,11 @@ class Arguments:
         self._of = f"of instance `{instance_id}`"
 
     def fill(self, kind: FieldType, value: Any, path: Pointer = ()) -> Any:
+        """`None` stands in for a value that is wrong."""
         if expected := _expected(kind, value):
             message = f"argument {dotted(path)} {self._of} must be {expected}, not {shown(value)}"
             self._review.add([Finding("argument-type", (*self._at, *path), message)])
-            return value
+            return None
         match kind:
             case Object():
                 return self._group(kind, value, path)
@@ -77,7 +78,7 @@ class Arguments:
         absent = [name for name in fields if name not in written]
         misspelt = set()
         for name in written:
-            if name not in fields:
+            if name not in fields and not self._review.is_over:
                 misspelt.add(nearest(name, absent))
                 message = (
                     f"argument {dotted((*path, name))} {self._of} is not a parameter of "
@@ -96,7 +97,9 @@ class Arguments:
             elif isinstance(field.type, Object):
                 filled[name] = self._group(field.type, {}, place)
             elif declared in self._node.defaults:
-                filled[name] = self._node.defaults[declared]
+                default = self._node.defaults[declared]
+                if not _expected(field.type, default):  # A wrong one is told in the node.
+                    filled[name] = self.fill(field.type, default, place)
             else:
                 message = f"argument {dotted(place)} {self._of} is missing, and has no default"
                 hint = f"give {_expected(field.type, None)}"
@@ -118,8 +121,8 @@ def _expected(kind: FieldType, value: Any) -> str | None:
             low, high = INTEGER_RANGES[token]
             fits = type(value) is int and low <= value <= high
             expected = f"an integer from {low} to {high}"
-        case Primitive(token) if token in _FLOAT_MAX:
-            fits = type(value) in (int, float) and abs(value) <= _FLOAT_MAX[token]
+        case Primitive(token) if token in FLOAT_MAX:
+            fits = type(value) in (int, float) and abs(value) <= FLOAT_MAX[token]
             expected = f"a number that fits `{token}`"
         case Primitive(token):
             types, expected = _OTHER_TYPES[token]

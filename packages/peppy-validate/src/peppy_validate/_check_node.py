@@ -16,7 +16,7 @@ from peppy_schema import (
     nearest,
 )
 
-from ._arguments import check_defaults
+from ._arguments import wrong_defaults
 from ._check import Checked
 from ._contracts import ContractReferences
 from ._members import listing, members_of
@@ -37,7 +37,7 @@ class CheckedNode:
 
 def check_node(document: Document, resolver: Resolver) -> CheckedNode:
     node, review = draft_node(document)
-    check_defaults(review, node)
+    review.add(wrong_defaults(node))
     references = ContractReferences(review, resolver)
     contracts = []
     declared: dict[Slot, _Members] = {}
@@ -53,7 +53,7 @@ def check_node(document: Document, resolver: Resolver) -> CheckedNode:
                 other, its_review = draft_node(resolver.find("node", slot.identity))
                 if not its_review.violations:
                     declared[slot] = _produced(other)
-    if review.is_whole(("manifest",)):
+    if all(review.is_whole(("manifest", key)) for key in ("implements", "depends_on")):
         review.add(_interface_rules(node, declared, review.is_whole(("interfaces",))))
     violations = (*review.violations, *references.violations)
     checked = Checked(document.path, node.identity, violations, kind="node")
@@ -73,10 +73,13 @@ def _interface_rules(
     """`whole` is false if some of the node's interfaces could not be read."""
     implements = {slot.link_id: slot for slot in node.implements}
     listed: set[tuple[str | None, str, str | None, bool]] = set()
+    meant = set()  # A misspelt member is one mistake: it is not left out as well.
+    unknown = set()  # So is a `link_id` that is not declared, however many members have it.
     for each in node.interfaces:
         key, at = (each.link_id, each.kind, each.name, each.consumed), (*each.at, "name")
         if key in listed:
             yield Finding("listed-twice", at, f"{each.kind} `{each.name}` is listed twice")
+            continue
         listed.add(key)
         if each.link_id is None:
             continue
@@ -84,18 +87,21 @@ def _interface_rules(
         if each.link_id in node.slots and node.slots[each.link_id].kind == "pairing":
             continue
         if (slot := slots.get(each.link_id)) is None:
-            whole = False
+            if (section, each.link_id) in unknown:
+                continue
+            unknown.add((section, each.link_id))
             message = f"`{section}` has no `link_id` `{each.link_id}` (it has: {listing(slots)})"
             hint = did_you_mean(each.link_id, slots)
             yield Finding("unknown-slot", (*each.at, "link_id"), message, hint)
         elif slot in declared and each.name not in (names := declared[slot][each.kind]):
-            listed.add((each.link_id, each.kind, nearest(each.name, names), each.consumed))
+            meant.add((each.link_id, each.kind, nearest(each.name, names), each.consumed))
             message = (
                 f"{slot.kind} `{slot.identity}` declares no {each.kind} `{each.name}` "
                 f"(declared {each.kind}s: {listing(names)})"
             )
             yield Finding("unknown-member", at, message, did_you_mean(each.name, names))
-    for slot in node.implements if whole else ():
+    listed |= meant
+    for slot in node.implements if whole and not unknown else ():
         for kind, names in declared.get(slot, {}).items():
             if missing := [n for n in names if (slot.link_id, kind, n, False) not in listed]:
                 message = (

@@ -24,6 +24,8 @@ from ._server import Server, derive_node, server_name
 
 BESIDE_PEPPY = "launch it with Peppy's own daemon, and serve it with `peppy mcp run --link`"
 
+_MAX_FILE_NAME = 255
+
 
 @dataclass(frozen=True, slots=True)
 class Deployed:
@@ -54,6 +56,8 @@ class Deployments:
 
     def resolve(self, deployment: DeploymentEntry) -> Deployed | None:
         at = (*deployment.at, "source")
+        if self._review.is_over:
+            return None
         if deployment.exposures:
             return self._server(deployment, at)
         if deployment.node and deployment.node not in self._nodes:
@@ -62,7 +66,7 @@ class Deployments:
 
     def _find(self, kind: str, identity: str, at: Pointer) -> Document | None:
         try:
-            if (kind, identity) not in self._documents:
+            if (kind, identity) not in self._documents and not self._review.is_over:
                 self._documents[kind, identity] = self._resolver.find(kind, identity)
         except Unresolved as error:
             if kind == "node":
@@ -82,11 +86,13 @@ class Deployments:
         self.results.append(node.checked)
         self._review.add(self._cannot_run(node, at))
         self._review.add(self._claim_node(identity, at))
+        self._review.add(too_long("node", identity, at))
+        provides = (("manifest", key) for key in ("name", "tag", "implements"))
         return Deployed(
             PlannedNode(node.manifest, self._resolver.checkout(document)),
             (document, *node.contracts),
             knows_slots=node.review.is_whole(("manifest", "depends_on")),
-            knows_implements=node.review.is_whole(("manifest", "implements")),
+            knows_implements=all(map(node.review.is_whole, provides)),
             knows_parameters=node.review.is_whole(("execution", "parameters")),
         )
 
@@ -144,6 +150,16 @@ class Deployments:
             hint = "rename an exposure, or serve them all in one deployment"
         message += f", so both would be the node `{name}:builtin`"
         yield Finding("deployment-repeated", at, message, hint)
+
+
+def too_long(noun: str, name: str, at: Pointer) -> Iterator[Finding]:
+    """The daemon names a folder after each node and instance. A legal name is ASCII."""
+    if len(name) > _MAX_FILE_NAME:
+        message = (
+            f"{noun} `{name[:40]}...` has {len(name)} characters, but it names a folder, "
+            f"whose name can have at most {_MAX_FILE_NAME}"
+        )
+        yield Finding("name-too-long", at, message, "shorten it")
 
 
 def _has_its_targets(exposure: Exposure) -> bool:

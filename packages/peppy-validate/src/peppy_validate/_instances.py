@@ -1,17 +1,22 @@
 """Plans the instances of a launcher: their arguments, links, machines and order."""
 
+from collections import Counter
+from collections.abc import Iterator
+from typing import Any
+
 from peppy_schema import Finding, InstanceEntry, Review
 
 from ._arguments import Arguments
-from ._deployments import Deployed
-from ._links import Links, waves
+from ._deployments import Deployed, too_long
+from ._links import Links
 from ._placement import Places, check_shippable
 from ._plan import PlannedInstance
 from ._resolver import Resolver
+from ._waves import Needs, circles, waves
 
 
 class Instances:
-    """Plans each instance whose node is known."""
+    """Plans each instance whose node is known, and checks what it can of the others."""
 
     def __init__(
         self,
@@ -22,65 +27,86 @@ class Instances:
         names_all: bool,
     ) -> None:
         self._review, self._resolver, self._places = review, resolver, places
-        firsts = {entry.instance_id: (entry, node) for entry, node in reversed(nodes)}
-        self._entries = {name: firsts[name][0] for name in (e.instance_id for e, _ in nodes)}
-        self._links = Links(review, {name: firsts[name][1] for name in self._entries}, names_all)
-        self._planned = [(entry, node, self._plan(entry, node)) for entry, node in nodes if node]
+        counts = Counter(entry.instance_id for entry, _ in nodes)
+        # A link to an id that is given twice may mean either instance.
+        by_id = {e.instance_id: node if counts[e.instance_id] == 1 else None for e, node in nodes}
+        linker = Links(review, by_id, names_all)
+        self._providers: dict[str, tuple[InstanceEntry, PlannedInstance]] = {}
+        self._servers: list[tuple[InstanceEntry, PlannedInstance]] = []
+        for entry, node in nodes:
+            if review.is_over:
+                break
+            review.add(too_long("instance id", entry.instance_id, (*entry.at, "instance_id")))
+            links = linker.bind(entry, node)
+            if node is None:
+                continue
+            planned = entry, self._plan(entry, node, links)
+            if node.built_in:
+                self._servers.append(planned)
+            elif by_id[entry.instance_id]:
+                self._providers[entry.instance_id] = planned
 
     def in_waves(self) -> tuple[tuple[PlannedInstance, ...], ...]:
         """Servers come last, so that a client never meets half a robot."""
-        needs, servers = {}, []
-        for entry, node, instance in self._planned:
-            if node.built_in:
-                servers.append((entry, instance))
-            elif entry is self._entries[entry.instance_id]:
-                needs[entry.instance_id] = instance
-        linked = {
-            name: [n for ns in each.links.values() for n in ns] for name, each in needs.items()
+        providers = {name: instance for name, (_, instance) in self._providers.items()}
+        needs = {
+            name: [n for names in instance.links.values() for n in names if n in providers]
+            for name, instance in providers.items()
         }
-        ordered = waves(self._review, self._entries, linked)
-        found = [[needs[name] for name in wave if name in needs] for wave in ordered]
-        return tuple(tuple(wave) for wave in (*found, *self._by_port(servers)) if wave)
+        ordered = waves(needs)
+        self._review.add(self._circles(needs, {name for wave in ordered for name in wave}))
+        found = [[providers[name] for name in wave] for wave in ordered]
+        return tuple(tuple(wave) for wave in (*found, *self._by_port()) if wave)
 
-    def _by_port(
-        self, servers: list[tuple[InstanceEntry, PlannedInstance]]
-    ) -> tuple[list[PlannedInstance], list[PlannedInstance]]:
+    def _circles(self, needs: Needs, started: set[str]) -> Iterator[Finding]:
+        for circle in circles(needs, started):
+            entry, _ = self._providers[circle[0]]
+            message = f"the links form a circle, so none can start first: {' -> '.join(circle)}"
+            yield Finding("link-cycle", (*entry.at, "links"), message)
+
+    def _by_port(self) -> tuple[list[PlannedInstance], list[PlannedInstance]]:
         """The servers that are first to claim their port, and those that will find it taken."""
-        firsts: dict[object, PlannedInstance] = {}
+        firsts: dict[tuple[str | None, int], PlannedInstance] = {}
         later = []
-        for entry, server in servers:
+        for entry, server in self._servers:
             machine = self._places.get(entry.core_node or "", entry.core_node)
-            port = server.arguments.get("port")
-            if (first := firsts.setdefault((machine, str(port)), server)) is not server:
+            at, port = (*entry.at, "arguments", "port"), server.arguments.get("port")
+            if not port or self._review.is_spoiled(at):  # It is wrong, and that has been told.
+                continue
+            if (first := firsts.setdefault((machine, port), server)) is not server:
                 later.append(server)
                 message = (
                     f"instance `{server.instance_id}` will not get port {port}, which "
                     f"`{first.instance_id}` has on the same machine"
                 )
-                at = (*entry.at, "arguments", "port")
                 self._review.add([Finding("port-shared", at, message, severity="warning")])
         return list(firsts.values()), later
 
-    def _plan(self, entry: InstanceEntry, node: Deployed) -> PlannedInstance:
-        review, manifest, at = self._review, node.manifest, (*entry.at, "arguments")
-        arguments = {}
-        if node.knows_parameters:
-            filler = Arguments(review, manifest, entry.instance_id, at)
-            arguments = filler.fill(manifest.parameters, entry.arguments)
-        port = arguments.get("port", 0)
-        if node.built_in and arguments.get("port") == 0:
-            message = f"argument `port` of instance `{entry.instance_id}` must be from 1 to 65535"
-            review.add([Finding("argument-type", (*at, "port"), message)])
+    def _plan(
+        self, entry: InstanceEntry, node: Deployed, links: dict[str, tuple[str, ...]]
+    ) -> PlannedInstance:
+        arguments, server = self._arguments(entry, node), node.node.server
         if core_node := self._places.get(entry.core_node or ""):
-            check_shippable(review, self._resolver, entry, node, core_node)
+            check_shippable(self._review, self._resolver, entry, node, core_node)
         return PlannedInstance(
             instance_id=entry.instance_id,
-            node=manifest.identity,
+            node=node.manifest.identity,
             arguments=arguments,
             env_vars=entry.env_vars,
-            links=self._links.bind(entry, node),
+            links=links,
             use_sim_time=entry.use_sim_time,
             placeholder=entry.core_node,
             core_node=core_node,
-            endpoints=tuple(node.node.server.urls(port)) if node.node.server else (),
+            endpoints=tuple(server.urls(arguments.get("port", 0))) if server else (),
         )
+
+    def _arguments(self, entry: InstanceEntry, node: Deployed) -> dict[str, Any]:
+        if not node.knows_parameters:
+            return {}
+        at = (*entry.at, "arguments")
+        filler = Arguments(self._review, node.manifest, entry.instance_id, at)
+        arguments: dict[str, Any] = filler.fill(node.manifest.parameters, entry.arguments)
+        if node.built_in and arguments.get("port") == 0:
+            message = f"argument `port` of instance `{entry.instance_id}` must be from 1 to 65535"
+            self._review.add([Finding("argument-type", (*at, "port"), message)])
+        return arguments

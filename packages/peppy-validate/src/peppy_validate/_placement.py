@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Mapping
 
-from peppy_schema import Finding, InstanceEntry, Launcher, Review, did_you_mean
+from peppy_schema import Finding, InstanceEntry, Launcher, Review, did_you_mean, nearest
 
 from ._deployments import Deployed
 from ._members import listing
@@ -29,16 +29,18 @@ def _placeholders(launcher: Launcher, places: Places | None) -> Iterator[Finding
         used.add(instance.core_node)
     if places is None:
         return
+    unplaced = [name for name in declared if name not in places]
     for name in places:
         if name not in declared:
+            used.discard(nearest(name, unplaced))  # Misspelt, and so not unplaced as well.
             message = f"`--place` names `{name}`, but `core_nodes` has: {listing(declared)}"
             hint = did_you_mean(name, declared)
             yield Finding("unknown-core-node", ("core_nodes",), message, hint)
-    for index, name in enumerate(declared):
-        if name in used and name not in places:
+    for name in unplaced:
+        if name in used:
             hint = f"add `--place {name}@CORE_NODE`, or run everything here with `--local`"
             message = f"core node `{name}` is not placed on a machine"
-            yield Finding("core-node-unplaced", ("core_nodes", index), message, hint)
+            yield Finding("core-node-unplaced", declared[name], message, hint)
 
 
 def check_shippable(

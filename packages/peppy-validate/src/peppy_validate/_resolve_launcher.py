@@ -112,13 +112,13 @@ def _cannot_run(launcher: Launcher, review: Review) -> Iterator[Finding]:
 def _is_written(value: Any, at: Pointer) -> bool:
     try:
         reduce(getitem, at, value)
-    except LookupError:
+    except (LookupError, TypeError):
         return False
     return True
 
 
 def _names_all(launcher: Launcher, review: Review) -> bool:
     """Whether the id of every instance could be read."""
-    return not any(review.is_spoiled((*d.at, "instances")) for d in launcher.deployments) and all(
-        instance.instance_id for instance in launcher.instances
-    )
+    lists = ((*deployment.at, "instances") for deployment in launcher.deployments)
+    ids = ((*instance.at, "instance_id") for instance in launcher.instances)
+    return not any(map(review.is_spoiled, (*lists, *ids)))

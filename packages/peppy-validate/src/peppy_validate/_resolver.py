@@ -85,7 +85,10 @@ class Resolver:
     def checkout(self, document: Document) -> Checkout | None:
         """Where a document that it found is in git. `None` for one from the filesystem."""
         caches = (place for place in self._places() if isinstance(place, RepositoryCache))
-        return next(filter(None, (cache.checkouts.get(document) for cache in caches)), None)
+        try:
+            return next(filter(None, (cache.checkouts.get(document) for cache in caches)), None)
+        except Unresolved:  # The repositories cannot be listed, so it was found in a folder.
+            return None
 
     def _places(self) -> Iterator[Folder | RepositoryCache]:
         yield from self._folders
@@ -124,7 +127,11 @@ class Resolver:
             return f"did you mean `{by_name[meant]}`?"
         if broken := self._unreadable.get(kind) or self._unreadable.get(None):
             return f"it may be in a file that cannot be read: {broken}"
-        return "or name its folder with `--contracts DIR`" if self._caches else None
+        if not self._caches:
+            return None
+        if kind in ("launcher", "node"):
+            return "if its repository is not listed yet, run `peppy repo add` first"
+        return "or name its folder with `--contracts DIR`"
 
     @cached_property
     def _unreadable(self) -> dict[str | None, Violation]:

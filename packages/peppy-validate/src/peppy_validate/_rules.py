@@ -65,6 +65,7 @@ RULES = MappingProxyType(
         "forms-mixed": "A source is a node or exposures, and a node has `run_cmd` or `container`.",
         "listed-twice": "No instance id, core node, `link_id`, interface or link is repeated.",
         "deployment-repeated": "Only one deployment has the identity of a built-in server.",
+        "name-too-long": "An instance id, and a node's `name:tag`, has at most 255 characters.",
         "cannot-run": "A stack needs nothing that only Peppy's own daemon runs.",
         "nothing-to-launch": "A launcher that is launched has an instance.",
         "member-not-implemented": "A node lists every member of each contract that it implements.",

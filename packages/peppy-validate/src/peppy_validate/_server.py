@@ -80,8 +80,12 @@ def server_name(identities: Iterable[str]) -> str:
 def derive_node(name: str, exposures: Sequence[Exposure], pins: Mapping[str, str]) -> NodeManifest:
     """One slot for each target, and each selected member once. `pins` is by contract."""
     targets = [target for exposure in exposures for target in exposure.targets]
+    contracts: dict[str, str] = {}
+    for target in targets:
+        if contracts.setdefault(target.name, target.contract) != target.contract:
+            contracts[target.name] = ""  # They clash, so no link can be held to either.
     slots = []
-    for link_id, contract in sorted({t.name: t.contract for t in reversed(targets)}.items()):
+    for link_id, contract in sorted(contracts.items()):
         identity = dict(zip(("name", "tag"), contract.split(":"), strict=False))
         pin = {"sha256": pins[contract]} if contract in pins else {}
         slots.append({**identity, "link_id": link_id, **pin})
