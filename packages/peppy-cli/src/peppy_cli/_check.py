@@ -41,7 +41,9 @@ def check(paths: Sequence[str], contracts: Sequence[str], style: str) -> None:
 
 
 @click.command()
-@click.argument("kind", type=click.Choice(["mcp_exposure", "contract", "repository"]))
+@click.argument(
+    "kind", type=click.Choice(["mcp_exposure", "contract", "node", "launcher", "repository"])
+)
 def schema(kind: str) -> None:
     """Print the JSON Schema of a kind of document, for an editor.
 

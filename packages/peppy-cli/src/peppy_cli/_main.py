@@ -7,8 +7,11 @@ import click
 
 from ._catalog import catalog
 from ._check import check, schema
+from ._node import node
 from ._repo import repo
-from ._serve import demo, run
+from ._serve import demo, run, serve
+from ._service import service
+from ._stack import stack
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -25,8 +28,12 @@ def mcp() -> None:
 
 
 main.add_command(demo)
+main.add_command(node)
 main.add_command(repo)
+main.add_command(service)
+main.add_command(stack)
 mcp.add_command(catalog)
 mcp.add_command(check)
 mcp.add_command(run)
 mcp.add_command(schema)
+mcp.add_command(serve)

@@ -1,7 +1,7 @@
 """Options and printing that several commands share."""
 
 import gc
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -28,6 +28,21 @@ format_option = click.option(
 )
 
 
+def named_at(
+    context: click.Context, option: click.Parameter, values: Sequence[str]
+) -> dict[str, str]:
+    """Reads a repeated option of the form `NAME@WHERE`."""
+    pairs: dict[str, str] = {}
+    for value in values:
+        name, _, where = value.partition("@")
+        if not (name and where):
+            raise click.BadParameter(f"{value!r} is not {option.metavar}")
+        if name in pairs:
+            raise click.BadParameter(f"{name!r} is given twice")
+        pairs[name] = where
+    return pairs
+
+
 def resolver(contracts: Sequence[str]) -> "Resolver":
     from peppy_validate import Caches, Folders
 
@@ -44,6 +59,12 @@ def say(line: str, err: bool = False) -> None:
     from peppy_schema import printable
 
     click.echo(printable(line), err=err)
+
+
+def say_all(lines: Iterable[str]) -> None:
+    from peppy_schema import printable
+
+    click.echo("\n".join(map(printable, lines)))
 
 
 def failure(error: Exception) -> click.ClickException:

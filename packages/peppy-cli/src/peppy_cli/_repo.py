@@ -16,6 +16,7 @@ from ._options import (
     format_option,
     resolver,
     say,
+    say_all,
 )
 
 if TYPE_CHECKING:
@@ -105,7 +106,6 @@ def exclude(source: str, ref: str | None, undo: bool) -> None:
 @repo.command("list")
 def list_() -> None:
     """Show each repository, in order of priority, and what the caches hold from it."""
-    from peppy_schema import printable
     from peppy_validate import list_repositories
 
     lines = []
@@ -117,7 +117,7 @@ def list_() -> None:
             if winner := listing.shadowed.get(item.key):
                 line += f"  (shadowed by repository {winner.id})"
             lines.append(f"{line}  ({_trouble(item)})" if item.problem else line)
-    click.echo("\n".join(map(printable, lines)) or "No repositories; see `peppy repo add`.")
+    say_all(lines or ["No repositories; see `peppy repo add`."])
 
 
 @repo.command()

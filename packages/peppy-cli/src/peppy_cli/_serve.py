@@ -1,17 +1,14 @@
-"""`peppy demo` and `peppy mcp run`, which need the `serve` extra."""
+"""`peppy demo`, `peppy mcp run` and `peppy mcp serve`, which need the `serve` extra."""
 
 import json
-import logging
-import signal
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from importlib.util import find_spec
+from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 import click
 
 from ._catalog import load_catalogs
-from ._options import contracts_option, failure
+from ._extra import serving
+from ._options import contracts_option
 
 if TYPE_CHECKING:
     from peppy_stack import Served
@@ -30,7 +27,7 @@ port_option = click.option(
 @port_option
 def demo(port: int) -> None:
     """Serve a simulated camera and recorder."""
-    with _serving():
+    with serving():
         import peppy_stack
 
         def on_ready(served: "Served") -> None:
@@ -75,7 +72,7 @@ def _parse_links(
 @click.option(
     "--connect",
     metavar="tcp/HOST:PORT",
-    help="The stack's Zenoh router.  [default: that of the Peppy daemon running here]",
+    help="The stack's Zenoh router.  [default: that of the daemon running here]",
 )
 @click.option("--listen", metavar="tcp/HOST:PORT", help="Host the Zenoh router in this process.")
 @click.option("--namespace", metavar="NS", help="The stack's Zenoh namespace.  [default: local]")
@@ -110,7 +107,7 @@ def run(
         raise click.UsageError("give either --mock, or a --link for each target")
     if connect and listen:
         raise click.UsageError("give either --connect or --listen, not both")
-    with _serving():
+    with serving():
         import peppy_stack
 
         catalogs = load_catalogs(exposures, contracts)
@@ -128,31 +125,13 @@ def run(
         peppy_stack.run(deployment, _announce)
 
 
-@contextmanager
-def _serving() -> Iterator[None]:
-    if find_spec("peppy_stack") is None:
-        raise click.ClickException(
-            "this command needs the `serve` extra: reinstall from the same source "
-            "as `peppy-cli[serve]`"
-        )
-    from peppy_schema import printable
-    from peppy_stack import StackError
+@click.command()
+def serve() -> None:
+    """Serve the exposures that the daemon pinned. Only `peppy stack launch` runs this."""
+    with serving():
+        import peppy_stack
 
-    class OneLine(logging.Formatter):
-        """Providers choose some of the text that we log."""
-
-        def formatMessage(self, record: logging.LogRecord) -> str:
-            return printable(super().formatMessage(record))
-
-    handler = logging.StreamHandler()
-    handler.setFormatter(OneLine("%(asctime)s %(levelname)s %(message)s"))
-    logging.basicConfig(handlers=[handler])
-    try:
-        yield
-    except StackError as error:
-        raise failure(error) from None
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, signal.SIG_IGN)  # All has stopped; `uv run` repeats a signal.
+        peppy_stack.serve_built_in()
 
 
 def _announce(served: "Served") -> None:

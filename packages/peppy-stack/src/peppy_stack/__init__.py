@@ -1,7 +1,68 @@
-"""Runs exposures against a running stack, mock providers or the example robot."""
+"""Runs exposures: in the foreground, or in a stack that the daemon launches."""
 
-from ._demo import demo
-from ._links import Link, StackError
-from ._serving import Deployment, Served, mocks, run, serve
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
 
-__all__ = ["Deployment", "Link", "Served", "StackError", "demo", "mocks", "run", "serve"]
+from ._errors import StackError
+
+if TYPE_CHECKING:
+    from ._built_in import serve_built_in
+    from ._daemon.client import launch, stop
+    from ._daemon.credentials import federate
+    from ._daemon.federation import core_node_name, leave_federation
+    from ._daemon.node_info import NodeInfo, node_info
+    from ._daemon.service import run_daemon
+    from ._daemon.status import Status, status
+    from ._demo import demo
+    from ._links import Link
+    from ._serving import Deployment, Served, mocks, run, serve
+
+# Loaded when first used, so that neither `stack list` nor a simulated node loads a web server.
+_MODULES = {
+    "Deployment": "_serving",
+    "Link": "_links",
+    "NodeInfo": "_daemon.node_info",
+    "Served": "_serving",
+    "Status": "_daemon.status",
+    "core_node_name": "_daemon.federation",
+    "demo": "_demo",
+    "federate": "_daemon.credentials",
+    "launch": "_daemon.client",
+    "leave_federation": "_daemon.federation",
+    "mocks": "_serving",
+    "node_info": "_daemon.node_info",
+    "run": "_serving",
+    "run_daemon": "_daemon.service",
+    "serve": "_serving",
+    "serve_built_in": "_built_in",
+    "status": "_daemon.status",
+    "stop": "_daemon.client",
+}
+
+__all__ = [
+    "Deployment",
+    "Link",
+    "NodeInfo",
+    "Served",
+    "StackError",
+    "Status",
+    "core_node_name",
+    "demo",
+    "federate",
+    "launch",
+    "leave_federation",
+    "mocks",
+    "node_info",
+    "run",
+    "run_daemon",
+    "serve",
+    "serve_built_in",
+    "status",
+    "stop",
+]
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f".{_MODULES[name]}", __name__), name)

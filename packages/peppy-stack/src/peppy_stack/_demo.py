@@ -2,13 +2,12 @@
 
 from peppy_validate import Folders, check_exposure, text_report
 
-from ._links import StackError
+from . import simulated
+from ._errors import StackError
 from ._serving import Deployment
 
 
 def demo(port: int = 8900) -> Deployment:
-    from . import simulated  # Late, because `python -m` runs that module after this package.
-
     checked = check_exposure("camera_and_recording:v1", Folders([simulated.EXAMPLES]))
     if checked.catalog is None:
         raise StackError(text_report([checked]))

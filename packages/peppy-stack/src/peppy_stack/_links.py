@@ -6,9 +6,8 @@ from dataclasses import dataclass, replace
 from peppy_schema import Contract, did_you_mean
 from peppy_wire import STANDALONE_CORE_NODE, Address, Consumer, Network, find_daemon
 
-
-class StackError(Exception):
-    """An exposure cannot be served as asked. The text is meant for a person."""
+from ._daemon.folder import state_file
+from ._errors import StackError
 
 
 @dataclass(frozen=True, slots=True)
@@ -32,7 +31,7 @@ def check_links(links: Mapping[str, Link], targets: Mapping[str, Contract]) -> N
 
 def locate(connect: str | None, namespace: str | None) -> tuple[Network, str | None]:
     """The network of the stack, and the core node of its daemon if that runs here."""
-    daemon = find_daemon()
+    daemon = find_daemon() or find_daemon(state_file())
     if daemon and connect in (None, *daemon.network.endpoints):
         namespace = namespace or daemon.network.namespace
         return replace(daemon.network, namespace=namespace), daemon.core_node

@@ -23,7 +23,8 @@ from peppy_wire import (
     stop_signals,
 )
 
-from ._links import Link, StackError, check_links, locate, resolve
+from ._errors import StackError
+from ._links import Link, check_links, locate, resolve
 from ._mock import mock
 
 SetUp = Callable[[Node], None]
@@ -106,6 +107,10 @@ def _targets(catalogs: Sequence[Catalog]) -> dict[str, Contract]:
     return {name: contract for catalog in catalogs for name, contract in catalog.contracts.items()}
 
 
+def _names_core_nodes(links: Mapping[str, Link]) -> bool:
+    return all(link.core_node for link in links.values())
+
+
 def _join(
     deployment: Deployment, targets: Mapping[str, Contract], stack: ExitStack
 ) -> tuple[Consumer, dict[str, Address]]:
@@ -116,6 +121,8 @@ def _join(
         router = stack.enter_context(Router(deployment.listen))
         namespace = deployment.namespace or Network().namespace
         network, local_core = Network((router.endpoint,), namespace), None
+    elif deployment.connect and deployment.namespace and _names_core_nodes(deployment.links):
+        network, local_core = Network((deployment.connect,), deployment.namespace), None
     else:
         network, local_core = locate(deployment.connect, deployment.namespace)
     consumer = stack.enter_context(Consumer(network))

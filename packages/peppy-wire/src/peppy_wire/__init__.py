@@ -3,13 +3,15 @@
 from ._codec import Codec
 from ._config import Daemon, RuntimeConfig, find_daemon
 from ._consumer import Consumer, Slot
+from ._control import ControlService, send_control
+from ._core import Core, Lifecycle
 from ._errors import BadMessage, NoAnswer, Refused, Unreachable, WireError
 from ._goal import Goal
 from ._keys import Address
 from ._node import Node, stop_signals
 from ._provider import Provider
 from ._sent_goal import Ending, Outcome, SentGoal
-from ._session import STANDALONE_CORE_NODE, Network, Router
+from ._session import STANDALONE_CORE_NODE, Credentials, Network, Router
 
 __all__ = [
     "STANDALONE_CORE_NODE",
@@ -17,9 +19,13 @@ __all__ = [
     "BadMessage",
     "Codec",
     "Consumer",
+    "ControlService",
+    "Core",
+    "Credentials",
     "Daemon",
     "Ending",
     "Goal",
+    "Lifecycle",
     "Network",
     "NoAnswer",
     "Node",
@@ -33,5 +39,6 @@ __all__ = [
     "Unreachable",
     "WireError",
     "find_daemon",
+    "send_control",
     "stop_signals",
 ]

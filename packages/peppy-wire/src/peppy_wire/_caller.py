@@ -69,6 +69,10 @@ class Caller:
             direct(lambda _: call_soon(self._loop, self._changed.set))
         )
 
+    def close(self) -> None:
+        with suppress(zenoh.ZError):
+            self._querier.undeclare()
+
     async def request(self, payload: Callable[[], bytes], timeout: float) -> bytes:
         """Raises `Unreachable`, `NoAnswer`, `Refused`, or what `payload` raises."""
         if not self._querier.matching_status.matching:

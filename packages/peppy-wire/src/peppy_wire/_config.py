@@ -1,8 +1,9 @@
 """The files through which a Peppy daemon describes a node and itself."""
 
+import json
 import os
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import asdict, dataclass, field
 from pathlib import Path
 from typing import Any
 
@@ -28,6 +29,9 @@ class RuntimeConfig:
     arguments: Mapping[str, Any] = field(default_factory=dict)
     daemon_grace_secs: float = _DAEMON_GRACE_SECS
     shutdown_grace_secs: float = _SHUTDOWN_GRACE_SECS
+    slot_bindings: Mapping[str, tuple[Address, ...]] = field(default_factory=dict)
+    """The instances that the launcher linked to each slot."""
+    use_sim_time: bool = False
 
     @classmethod
     def from_environment(cls, instance_id: str = "standalone") -> "RuntimeConfig":
@@ -48,6 +52,36 @@ class RuntimeConfig:
             shutdown_grace_secs=file.get(
                 "lifecycle.shutdown_grace_secs", int, _SHUTDOWN_GRACE_SECS
             ),
+            slot_bindings=file.slot_bindings(),
+            use_sim_time=file.get("node_instance.framework.use_sim_time", bool, False),
+        )
+
+    def render(self) -> bytes:
+        """The file for a managed node. Peppy's own nodes refuse any key beyond these."""
+        assert self.node
+        bindings = {slot: list(map(asdict, each)) for slot, each in self.slot_bindings.items()}
+        return _render(
+            self.network,
+            node_name=self.node[0],
+            node_tag=self.node[1],
+            bound_core_node=self.address.core_node,
+            node_instance={
+                "instance_id": self.address.instance_id,
+                "arguments": self.arguments,
+                "framework": {"use_sim_time": self.use_sim_time},
+                "slot_bindings": bindings,
+            },
+            discovery={
+                "seed_peers": [],
+                "gossip": False,  # With it, one of Peppy's nodes listens on every interface.
+                "namespace": self.network.namespace,
+                "standard_buffer_size": 128,
+                "high_throughput_buffer_size": 1024,
+            },
+            lifecycle={
+                "daemon_grace_secs": self.daemon_grace_secs,
+                "shutdown_grace_secs": self.shutdown_grace_secs,
+            },
         )
 
 
@@ -56,10 +90,25 @@ class Daemon:
     core_node: str
     network: Network
 
+    def render(self) -> bytes:
+        """The state file by which `find_daemon` finds this process."""
+        return _render(
+            self.network,
+            core_node_name=self.core_node,
+            namespace=self.network.namespace,
+            daemon_pid=os.getpid(),
+        )
 
-def find_daemon() -> Daemon | None:
-    """The Peppy daemon that runs from this user's home folder, if one does."""
-    path = peppy_home() / "daemon_state.json5"
+
+def _render(network: Network, **keys: Any) -> bytes:
+    host, _, port = network.endpoints[0].partition("/")[2].rpartition(":")
+    written = {"messaging_host": host, "messaging_port": int(port), **keys}
+    return f"{json.dumps(written, indent=2)}\n".encode()
+
+
+def find_daemon(path: Path | None = None) -> Daemon | None:
+    """The daemon that a state file names, if it runs. By default that of an installed Peppy."""
+    path = path or peppy_home() / "daemon_state.json5"
     if not os.path.exists(path):
         return None
     file = _File(path)
@@ -100,6 +149,17 @@ class _File:
             problem = "is missing" if value is None else f"must be of type {kind.__name__}"
             raise WireError(f"{self._path}: `{dotted}` {problem}")
         return value
+
+    def slot_bindings(self) -> dict[str, tuple[Address, ...]]:
+        dotted = "node_instance.slot_bindings"
+        try:
+            return {
+                slot: tuple(Address(each["core_node"], each["instance_id"]) for each in bound)
+                for slot, bound in self.get(dotted, dict, {}).items()
+            }
+        except (LookupError, TypeError):
+            problem = "must hold lists of `{ core_node, instance_id }`"
+            raise WireError(f"{self._path}: `{dotted}` {problem}") from None
 
     def router(self) -> str:
         host, port = self.get("messaging_host", str), self.get("messaging_port", int)

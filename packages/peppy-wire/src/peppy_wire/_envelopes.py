@@ -22,6 +22,10 @@ HANDLER_ERROR = b"\x01\x02"
 
 END_OF_FEEDBACK = b""
 
+# What a daemon sends to a node's lifecycle services.
+EMPTY_STRUCT = bytes.fromhex("00000000 01000000 fcffffff 00000000")
+SHUTDOWN = b"shutdown"
+
 _MAX_PROBE_BYTES = 64 * 1024 * 1024
 _CANCEL_REPLY = Object((Field("state", Primitive("u8")),))
 

@@ -8,7 +8,8 @@ from peppy_schema import Contract, is_addressable, is_name
 from ._errors import WireError
 
 ANY = "*"
-DAEMONS = "core_node_presence/*/*"
+PRESENCE = "core_node_presence"
+DAEMONS = f"{PRESENCE}/*/*"
 
 # Our own addition to Peppy's keys: `<this>/<core node>/<instance>` lives as long as a consumer.
 CONSUMERS = "consumer_liveliness"
@@ -54,6 +55,10 @@ class Member:
         if name not in getattr(contract, f"{kind}s"):
             raise WireError(f"contract `{contract.identity}` declares no {kind} `{name}`")
         return cls(kind, "contract", contract.name, contract.tag, name)
+
+    @classmethod
+    def heartbeat(cls, core_node: str) -> "Member":
+        return cls("topic", "node", core_node, "core", "daemon_heartbeat")
 
     @property
     def _target(self) -> str:

@@ -41,8 +41,7 @@ class Node:
         self._lifecycle("node_ready")
         self._lifecycle("shutdown")
         if self.config.node:
-            core = self.config.address.core_node
-            heartbeat = Member("topic", "node", core, "core", "daemon_heartbeat")
+            heartbeat = Member.heartbeat(self.config.address.core_node)
             key = heartbeat.subscription(ANY, ANY, self.config.address)
             self._session.declare_subscriber(key, direct(self._on_heartbeat))
         threading.Thread(target=self._keep_house, name="housekeeping", daemon=True).start()

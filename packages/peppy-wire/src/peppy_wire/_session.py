@@ -1,12 +1,13 @@
 """Zenoh sessions. Nothing here scouts, and only a `Router` listens."""
 
+import base64
 import json
 import re
 import socket
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any, Self
 
 import zenoh
@@ -18,6 +19,9 @@ from ._errors import WireError
 DEFAULT_NAMESPACE = "local"
 STANDALONE_ROUTER = "tcp/127.0.0.1:7448"
 STANDALONE_CORE_NODE = "standalone-core"
+TLS_OPEN_SECS = 3
+
+_RETRY = {"period_init_ms": 100, "period_max_ms": 1000, "period_increase_factor": 2}
 
 
 @dataclass(frozen=True, slots=True)
@@ -28,15 +32,42 @@ class Network:
     namespace: str = DEFAULT_NAMESPACE
 
 
-class Router:
-    """A Zenoh router inside this process, by default on a free loopback port."""
+@dataclass(frozen=True, slots=True)
+class Credentials:
+    """For mutual TLS, as PEM. Each end takes only a certificate that `authority` signed."""
 
-    def __init__(self, endpoint: str | None = None) -> None:
+    authority: str
+    certificate: str
+    key: str = field(repr=False)
+
+
+class Router:
+    """A Zenoh router inside this process, by default on a free loopback port.
+
+    With `credentials` it can `also_listen` on `tls/` endpoints, and `connect` to those of other
+    routers, which need not be up yet.
+    """
+
+    def __init__(
+        self,
+        endpoint: str | None = None,
+        *,
+        credentials: Credentials | None = None,
+        also_listen: Sequence[str] = (),
+        connect: Sequence[str] = (),
+    ) -> None:
         self.endpoint = endpoint or f"tcp/127.0.0.1:{_free_port()}"
-        failure = f"cannot listen on {self.endpoint}"
+        endpoints = [self.endpoint, *also_listen]
+        failure = f"cannot listen on {' and '.join(endpoints)}"
         if self.endpoint.endswith(":0"):
             raise WireError(f"{failure}: nodes need to know the port, so name one")
-        self._session = _open(failure, mode="router", listen={"endpoints": [self.endpoint]})
+        self._session = _open(
+            failure,
+            credentials,
+            mode="router",
+            listen={"endpoints": endpoints},
+            connect={"endpoints": list(connect), "retry": _RETRY},
+        )
 
     def close(self) -> None:
         close_session(self._session)
@@ -52,14 +83,14 @@ class RouterUnreachable(WireError):
     pass
 
 
-def open_session(network: Network) -> zenoh.Session:
+def open_session(network: Network, credentials: Credentials | None = None) -> zenoh.Session:
     """Join as a client. Fails at once without a router, but reconnects to one that restarts."""
-    retry = {"period_init_ms": 100, "period_max_ms": 1000, "period_increase_factor": 2}
     return _open(
         f"cannot reach a Zenoh router at {', '.join(network.endpoints)}",
+        credentials,
         mode="client",
         namespace=network.namespace,
-        connect={"endpoints": list(network.endpoints), "retry": retry},
+        connect={"endpoints": list(network.endpoints), "retry": _RETRY},
         timestamping={"enabled": {"client": True}, "drop_future_timestamp": False},
     )
 
@@ -92,12 +123,17 @@ def is_message(sample: zenoh.Sample) -> bool:
     return sample.kind == zenoh.SampleKind.PUT and not duplicate
 
 
-def _open(failure: str, **settings: Any) -> zenoh.Session:
+def _open(failure: str, credentials: Credentials | None, **settings: Any) -> zenoh.Session:
     settings |= {
         "scouting": {"multicast": {"enabled": False}, "gossip": {"enabled": False}, "delay": 0},
         # Shared memory leaves files behind when a process is killed.
         "transport": {"shared_memory": {"enabled": False}},
     }
+    if credentials:
+        settings["transport"] |= {
+            "link": {"tls": _tls(credentials)},
+            "unicast": {"open_timeout": TLS_OPEN_SECS * 1000},
+        }
     try:
         config = zenoh.Config.from_json5(json.dumps(settings))
     except zenoh.ZError as error:
@@ -108,6 +144,18 @@ def _open(failure: str, **settings: Any) -> zenoh.Session:
         if settings["mode"] == "client":
             raise RouterUnreachable(failure) from None
         raise WireError(f"{failure}: {_cause(error)}") from None
+
+
+def _tls(credentials: Credentials) -> dict[str, Any]:
+    pems = {"root_ca_certificate": credentials.authority}
+    for end in ("listen", "connect"):
+        pems[f"{end}_certificate"] = credentials.certificate
+        pems[f"{end}_private_key"] = credentials.key
+    encoded = {
+        f"{key}_base64": base64.b64encode(pem.encode()).decode() for key, pem in pems.items()
+    }
+    # Zenoh's client also trusts the public authorities, so the name must be checked too.
+    return {**encoded, "enable_mtls": True, "verify_name_on_connect": True}
 
 
 def _cause(error: Exception) -> str:

@@ -1,0 +1,110 @@
+"""Starts processes, and finds and ends all that descend from them, also after a crash.
+
+Each carries a mark in its environment, which its children inherit even if they leave its session.
+A pid alone could by then be someone else's.
+"""
+
+import asyncio
+import hashlib
+import os
+import signal
+import sys
+import time
+from collections.abc import Collection, Mapping, Sequence
+from contextlib import suppress
+from pathlib import Path
+
+import psutil
+
+from . import logs
+from .folder import folder
+
+MARK = "PEPPY_PROCESS_MARK"
+
+_POLL_SECS = 0.02
+_KILL_SECS = 2
+
+
+def mark(name: str = "") -> str:
+    """With no name, how every mark of this home begins."""
+    return f"{hashlib.sha256(os.fsencode(folder().resolve())).hexdigest()[:16]}/{name}"
+
+
+def environment(name: str, variables: Mapping[str, str]) -> dict[str, str]:
+    merged = {"PYTHONUNBUFFERED": "1", **os.environ, **variables, MARK: mark(name)}
+    # First, so that `python` is the one that has our packages.
+    merged["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path(merged)])
+    return merged
+
+
+async def spawn(
+    command: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path
+) -> asyncio.subprocess.Process:
+    """In a session of its own, so that Ctrl-C reaches only the daemon, which stops in order."""
+    with logs.begin(log) as output:
+        return await asyncio.create_subprocess_exec(
+            *command,
+            cwd=cwd,
+            env=env,
+            stdin=asyncio.subprocess.DEVNULL,
+            stdout=output,
+            stderr=output,
+            start_new_session=True,
+        )
+
+
+def ending(status: int) -> str:
+    if status >= 0:
+        return f"exited with status {status}"
+    return f"was ended by signal {-status} ({signal.strsignal(-status)})"
+
+
+def created(pid: int) -> float | None:
+    try:
+        return psutil.Process(pid).create_time()
+    except psutil.Error:
+        return None
+
+
+async def end(names: Collection[str] | None, sessions: Collection[int], grace: float) -> None:
+    """End what has one of these marks, or any mark for `None`, and what is in these sessions.
+
+    SIGTERM comes first, and SIGKILL after `grace` seconds.
+    """
+    marks = None if names is None else set(map(mark, names))
+    sessions = set(sessions)
+    number = signal.SIGTERM
+    for _ in range(5):  # One may fork while we look. One stuck in a driver cannot be killed.
+        found = await asyncio.to_thread(_find, marks, sessions)
+        if not found:
+            return
+        for process in found:
+            with suppress(psutil.Error):
+                process.send_signal(number)
+        deadline = time.monotonic() + grace
+        while (found := list(filter(_runs, found))) and time.monotonic() < deadline:
+            await asyncio.sleep(_POLL_SECS)
+        number, grace = signal.SIGKILL, _KILL_SECS
+
+
+def _find(marks: set[str] | None, sessions: set[int]) -> list[psutil.Process]:
+    """Adds to `sessions` those whose leader is marked."""
+    ours, seen = mark(), []
+    for pid in set(psutil.pids()) - {os.getpid()}:
+        with suppress(psutil.Error, OSError):
+            process, session = psutil.Process(pid), os.getsid(pid)
+            found = process.environ().get(MARK, "")
+            marked = found.startswith(ours) if marks is None else found in marks
+            if marked and session == pid:
+                sessions.add(session)
+            seen.append((process, session, marked))
+    return [p for p, session, marked in seen if (marked or session in sessions) and _runs(p)]
+
+
+def _runs(process: psutil.Process) -> bool:
+    try:
+        # A leader is a zombie while its other threads, and its ports, still live.
+        ended = process.status() == psutil.STATUS_ZOMBIE and process.num_threads() <= 1
+        return process.is_running() and not ended
+    except psutil.Error:
+        return False
