@@ -1,6 +1,7 @@
 import asyncio
-from contextlib import AsyncExitStack
+from contextlib import AsyncExitStack, suppress
 
+import psutil
 import pytest
 from hypothesis import HealthCheck, settings
 
@@ -10,6 +11,7 @@ from support import conformance
 from support.client import Client
 from support.documents import SHARED, bench
 from support.seams import InlineExecutor, ManualClock, ScriptedBridge
+from support.stacks import Machine, started_under
 
 settings.register_profile(
     "seeded",
@@ -44,6 +46,21 @@ def responses(monkeypatch):
     if SHARED.is_dir():
         for recording in recordings:
             recording.validate()
+
+
+@pytest.fixture
+def machines(tmp_path):
+    """Makes machines by name. Whatever a failed test leaves running on them is killed."""
+    events = tmp_path / "events"
+    yield lambda name: Machine(tmp_path / name, events)
+    for process in started_under(events):
+        with suppress(psutil.Error):
+            process.kill()
+
+
+@pytest.fixture
+def machine(machines):
+    return machines("home")
 
 
 @pytest.fixture

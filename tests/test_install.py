@@ -12,7 +12,7 @@ from importlib.metadata import packages_distributions
 import pytest
 
 from support.client import Client
-from support.documents import FIXTURES, ROOT
+from support.documents import EXAMPLES, FIXTURES, ROOT
 from support.hubs import project_in_git
 from support.processes import peppy, serving
 
@@ -72,7 +72,9 @@ def test_the_command_alone_checks_documents_and_names_the_extra_for_serving(tmp_
 
     bench = ("bench:v1", "--contracts", FIXTURES)
     assert peppy("mcp", "catalog", *bench, program=program).returncode == 0
-    for command in (["demo"], ["mcp", "run", *bench, "--mock"]):
+    launcher = ("mcp_camera_and_recording", "--contracts", EXAMPLES)
+    assert peppy("stack", "resolve", *launcher, program=program).returncode == 0
+    for command in (["demo"], ["mcp", "run", *bench, "--mock"], ["stack", "launch", *launcher]):
         done = peppy(*command, program=program)
         assert done.returncode == 1 and "peppy-cli[serve]" in done.stderr
 
@@ -84,7 +86,7 @@ def test_a_package_declares_what_it_imports(package):
     extras = project.get("optional-dependencies", {}).get("serve", [])
     declared = {re.match(r"[\w-]+", line)[0] for line in [*project["dependencies"], *extras]}
     modules = set()
-    for file in package.glob("src/*/*.py"):
+    for file in package.glob("src/**/*.py"):
         for node in ast.walk(ast.parse(file.read_text())):
             if isinstance(node, ast.Import):
                 modules |= {alias.name.partition(".")[0] for alias in node.names}
