@@ -26,7 +26,11 @@ def output(code, **options):
 
 @pytest.mark.parametrize(
     ("page", "words"),
-    [("checking.md", "'name': 'camera_and_recording'"), ("serving.md", "/v1/mcp")],
+    [
+        ("checking.md", "'name': 'camera_and_recording'"),
+        ("launchers.md", ":builtin"),
+        ("serving.md", "/v1/mcp"),
+    ],
 )
 def test_the_python_api(page, words):
     assert words in output(example(page))

@@ -5,7 +5,9 @@ import json
 import os
 from pathlib import Path
 
+import anyio
 import uvloop
+from PIL import Image
 
 from peppy_schema import InvalidDocument
 from peppy_validate import Server
@@ -57,6 +59,9 @@ def _deployment(server: Server, config: RuntimeConfig) -> Deployment:
 async def _serve(deployment: Deployment, node: Node) -> None:
     for number in stop_signals():
         asyncio.get_running_loop().add_signal_handler(number, node.stop)
+    # Both would load more of themselves on first use, which may be after an upgrade.
+    Image.preinit()
+    await anyio.sleep(0)
     async with serve(deployment) as served:
         for url in served.urls:
             print(f"Serving {url}", flush=True)

@@ -1,0 +1,74 @@
+"""Times resolving, launching, listing and stopping: `uv run benchmarks/launch.py`.
+
+Every run is a new process, and counts only if it prints the right result.
+"""
+
+import json
+import os
+import socket
+import tempfile
+from pathlib import Path
+from statistics import median
+
+from hub import PEPPY, ROUNDS, timed
+
+EXAMPLES = Path(__file__).parents[1] / "examples"
+SIZES = (3, 50)
+RESOLVED_ONLY = (1000, 10_000)
+
+
+def free_port():
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def write_launcher(path, size):
+    """The example's camera and server, and recorders for the rest."""
+    links = {"front_camera": "camera", "recorder": "recorder_0"}
+    server = {"instance_id": "server", "arguments": {"port": free_port()}, "links": links}
+    recorders = [{"instance_id": f"recorder_{index}"} for index in range(size - 2)]
+    deployments = [
+        {"source": {"name": "uvc_camera:v1"}, "instances": [{"instance_id": "camera"}]},
+        {"source": {"name": "episode_recorder:v1"}, "instances": recorders},
+        {"source": {"exposures": ["camera_and_recording:v1"]}, "instances": [server]},
+    ]
+    path.write_text(json.dumps({"peppy_schema": "launcher/v1", "deployments": deployments}))
+    return path
+
+
+def one_round(launcher, size):
+    yield "`peppy stack resolve`", timed("/v1/mcp", PEPPY, "stack", "resolve", launcher)
+    if size in RESOLVED_ONLY:
+        return
+    try:
+        for label in ("with no daemon running", "in place of the same stack"):
+            seconds = timed(f"{size} instances", PEPPY, "stack", "launch", launcher)
+            yield f"`peppy stack launch`, {label}", seconds
+        yield "`peppy stack list`", timed("/v1/mcp", PEPPY, "stack", "list")
+        yield "`peppy node info`", timed("run log", PEPPY, "node", "info", "episode_recorder:v1")
+    finally:
+        seconds = timed("stopped", PEPPY, "stack", "stop")
+    yield "`peppy stack stop`", seconds
+
+
+def main(scratch):
+    os.environ.update(PEPPY_HOME=str(scratch / "home"), PEPPY_MESSAGING_PORT=str(free_port()))
+    timed("listed in", PEPPY, "repo", "init", "--empty")
+    timed("Added", PEPPY, "repo", "add", EXAMPLES)
+    timed("items", PEPPY, "repo", "refresh")
+    sizes, times = (*SIZES, *RESOLVED_ONLY), {}
+    for _ in range(ROUNDS):
+        for size in sizes:
+            for label, seconds in one_round(write_launcher(scratch / "a.json5", size), size):
+                times.setdefault(label, {}).setdefault(size, []).append(seconds)
+
+    print(f"| Seconds | {' | '.join(f'{size:,} instances' for size in sizes)} |")
+    print("|---" * (len(sizes) + 1) + "|")
+    for label, row in times.items():
+        cells = (f"{median(row[size]):.2f}" if size in row else "not run" for size in sizes)
+        print(f"| {label} | {' | '.join(cells)} |")
+
+
+if __name__ == "__main__":
+    with tempfile.TemporaryDirectory() as name:
+        main(Path(name))
