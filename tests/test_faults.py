@@ -88,6 +88,22 @@ async def test_a_goal_does_not_wait_out_its_deadline_for_a_provider(network):
         assert task["statusMessage"].startswith("the goal was not sent: provider rig_inst@robot")
 
 
+async def test_a_goal_ends_when_its_consumer_falls_silent_but_keeps_its_token(network, monkeypatch):
+    """As behind a link that fails while it is congested."""
+    monkeypatch.setattr("peppy_wire._consumer.PULSE_SECS", 0.02)
+    monkeypatch.setattr("peppy_wire._action_server._SILENCE_SECS", 1)
+    with robot(network) as seen, Consumer(network) as silent, Consumer(network) as other:
+        goals = [
+            consumer.bind(RIG, ADDRESS).send_goal("move", {"label": label}, lambda _: None)
+            for consumer, label in ((silent, "a"), (other, "b"))
+        ]
+        await eventually(lambda: len(seen.goals) == 2)
+        await asyncio.sleep(0.2)
+        silent._closed.set()
+        assert (await goals[0].outcome).ending is Ending.CANCELLED
+        assert seen.stopped == ["a"]
+
+
 async def test_only_the_linked_instance_in_our_namespace_is_reached(network):
     with (
         robot(network, Address("robot", "other_inst")) as neighbour,

@@ -142,25 +142,33 @@ def test_instances_start_in_the_order_of_their_links_and_stop_in_reverse(machine
     assert machine.noted() == ["start a", "start b", "start c", "stop c", "stop b", "stop a"]
 
 
-def test_a_node_is_built_in_a_copy_and_keeps_what_it_wrote(machine, launch, tmp_path):
-    script = 'cat built old; echo "$GREETING" >> diary; exec python probe.py'
+def test_a_node_is_built_in_a_copy_and_nothing_that_it_wrote_is_lost(machine, launch, tmp_path):
+    script = (
+        'cat built; echo "$GREETING$SHELLS" | tee -a diary tuned data/log; exec python probe.py'
+    )
     arguments = launch(
         instance("a", env_vars={"GREETING": "hello"}),
         build_cmd=["echo compiled > built"],
         run_cmd=["sh", "-c", script],
     )
-    source = tmp_path / "hub/probe"
-    (tmp_path / "outside").write_text("linked\n")
-    (source / "old").symlink_to("../../outside")
+    source, work = tmp_path / "hub/probe", machine.own / "instances/a/work"
+    (tmp_path / "disk").mkdir()
+    (source / "data").symlink_to("../../disk")
+    (source / "old").touch()
+    (source / "tuned").write_text("default\n")
     machine.ok(*arguments)
-    assert "compiled\n    linked" in machine.ok("node", "info", "probe:v1")
+    assert "compiled\n    hello" in machine.ok("node", "info", "probe:v1")
     assert not (source / "built").exists()
 
-    (source / "old").unlink()
-    machine.ok(*arguments)
-    work = machine.own / "instances/a/work"
-    assert (work / "diary").read_text() == "hello\nhello\n"
-    assert not (work / "old").exists()
+    (source / "old").rename(source / "calibration")
+    (work / "calibration").symlink_to(precious := write(tmp_path / "precious", 1))
+    machine.env["SHELLS"] = "!"
+    assert "replaced" in machine.run(*arguments).stderr
+    assert (work / "diary").read_text() == (tmp_path / "disk/log").read_text() == "hello\nhello!\n"
+    assert not (work / "old").exists() and precious.read_text() == "1"
+    [aside] = work.parent.glob("replaced/*")
+    assert sorted(os.listdir(aside)) == ["calibration", "tuned"]
+    assert (aside / "tuned").read_text() == "default\nhello\n"
     assert len(list(machine.own.glob("builds/probe/v1/*/node"))) == 1
     assert machine.noted() == ["start a", "stop a", "start a"]
 
@@ -181,6 +189,38 @@ def test_a_node_that_fails_to_start_is_named_with_its_log(machine, launch):
     assert machine.noted() == ["start a", "stop a"]
     assert "no-such-program" in machine.fails(*launch(instance("a"), run_cmd=["no-such-program"]))
     assert not started_under(machine.events)
+
+
+def test_a_node_that_dies_while_others_start_fails_the_launch(machine, launch):
+    with machine.start(*launch(instance("a"), instance("b", "slow", needs=["a"]))) as command:
+        until(lambda: "start b" in machine.noted())
+        os.kill(machine.instances()["a"]["pid"], signal.SIGKILL)
+        until(lambda: machine.states()["a"] == "exited")
+        machine.open_gate()
+        assert command.wait() == 1
+        assert "instance `a` was ended by signal 9" in command.stderr.read()
+
+
+def test_ctrl_c_cuts_neither_the_clean_up_nor_the_error_of_a_failed_launch(machine, launch):
+    stack = instance("a"), instance("b", "lingering", ["a"]), instance("c", "crash", ["b"])
+    with machine.start(*launch(*stack)) as command:
+        until(lambda: "linger b" in machine.noted())
+        command.send_signal(signal.SIGINT)
+        assert machine.states()["a"] == "running"
+        machine.open_gate()
+        assert "no camera" in command.stderr.read()
+    assert machine.noted()[-2:] == ["stop b", "stop a"]
+    assert not started_under(machine.events)
+
+
+def test_a_frozen_daemon_is_named_and_one_whose_home_is_deleted_stops(machine, launch):
+    machine.ok(*launch(instance("a")))
+    os.kill(pid := machine.status()["daemon_pid"], signal.SIGSTOP)
+    assert f"kill -KILL {pid}" in machine.fails("stack", "stop")
+    shutil.rmtree(machine.home)
+    os.kill(pid, signal.SIGCONT)
+    until(lambda: not started_under(machine.events))
+    assert machine.noted() == ["start a", "stop a"]
 
 
 def test_a_manifest_that_changed_since_the_refresh_is_refused(machine, tmp_path, port):
@@ -228,7 +268,7 @@ async def test_a_killed_daemon_is_cleaned_up_after(machine, tmp_path, port, then
     machine.ok(*arguments)
     orphans = set(started_under(machine.events))
     os.kill(machine.status()["daemon_pid"], signal.SIGKILL)
-    until(lambda: "The daemon is gone" in machine.ok("stack", "list"))
+    until(lambda: "No daemon answers" in machine.ok("stack", "list"))
     assert set(machine.states().values()) == {"unknown"}
 
     if then == "launch":

@@ -7,6 +7,7 @@ import stat
 
 import pytest
 
+from peppy_validate import Checkout
 from peppy_wire import Network, WireError
 from peppy_wire._session import open_session
 from support.client import Client
@@ -173,18 +174,65 @@ def test_a_machine_that_dies_during_the_launch_is_cleaned_up_when_it_returns(des
     assert not started_under(desk.events)
 
 
-def test_a_killed_coordinator_stops_what_it_placed(desk, far, launch):
+def test_a_killed_and_renamed_coordinator_stops_what_it_placed(
+    desk, far, launch, federate, address
+):
     with far.daemon() as daemon:
         desk.ok(*launch())
         os.kill(desk.status()["daemon_pid"], signal.SIGKILL)
+        federate(desk, "--peer", f"robot@{address}", "--name", "renamed")
         desk.ok("stack", "stop")
         assert [process.pid for process in started_under(desk.events)] == [daemon.pid]
+
+
+def test_a_build_ends_with_the_launch_that_ordered_it(desk, far, tmp_path):
+    commit(hub := probe(tmp_path / "hub", build_cmd=['echo build >> "$EVENTS"; sleep 600']))
+    desk.use(hub.as_uri())
+    launcher = probes(tmp_path / "a.json5", instance("a", core_node="far"), core_nodes=["far"])
+    with far.daemon() as daemon, desk.start("stack", "launch", launcher, *PLACE):
+        until(desk.noted)
+        os.kill(desk.status()["daemon_pid"], signal.SIGKILL)
+        until(lambda: [process.pid for process in started_under(desk.events)] == [daemon.pid])
+
+
+def test_a_stop_on_the_robot_ends_a_launch_that_is_under_way(desk, far, launch):
+    stack = instance("a", core_node="far"), instance("b", "slow", ["a"])
+    stack += (instance("c", needs=["b"], core_node="far"),)
+    with far.daemon(), desk.start(*launch(*stack)) as command:
+        until(lambda: "start b" in desk.noted())
+        far.ok("stack", "stop")
+        desk.open_gate()
+        assert "instance `a` was stopped on `robot`" in command.stderr.read()
+    assert "start c" not in desk.noted()
+
+
+def test_what_could_not_be_stopped_is_stopped_when_its_machine_returns(desk, far, launch):
+    with far.daemon() as daemon:
+        desk.ok(*launch())
+        daemon.send_signal(signal.SIGSTOP)
+        assert "a may still be running" in desk.run(*launch(instance("b"))).stderr
+        daemon.send_signal(signal.SIGCONT)
+        until(lambda: "stop a" in desk.noted())
+        assert desk.states()["b"] == "running"
+
+
+@pytest.mark.parametrize(
+    ("written", "sent"),
+    [
+        ("HTTPS://me:secret@host/a.git?token=secret", "HTTPS://host/a.git"),
+        ("ssh://git:secret@host/a.git", "ssh://git@host/a.git"),
+        ("ssh://git@host:22/a.git", "ssh://git@host:22/a.git"),
+        ("git@host:a.git", "git@host:a.git"),
+    ],
+)
+def test_no_secret_in_a_url_goes_to_another_machine(written, sent):
+    assert Checkout(written, "0" * 40, "a").for_another_machine().url == sent
 
 
 def test_a_machine_runs_one_stack_which_its_own_user_may_stop(
     desk, far, launch, machines, federate, address, tmp_path
 ):
-    rival = federate(machines("laptop"), "--peer", f"robot@{address}")
+    rival = federate(machines("another/desk"), "--peer", f"robot@{address}")
     rival.use((tmp_path / "hub").as_uri())
     with far.daemon():
         desk.ok(*launch())
@@ -205,6 +253,7 @@ def test_wrong_settings_change_nothing(desk, tmp_path):
         ("junk.pem", ["--listen", "127.0.0.1"], "does not hold credentials"),
         ("lab.pem", ["--listen", "0.0.0.0"], "names no machine"),
         ("lab.pem", ["--peer", "a@127.0.0.1:99999"], "HOST:PORT"),
+        ("lab.pem", ["--listen", "[::1]"], "IPv4"),
         ("lab.pem", ["--peer", "a/*@127.0.0.1"], "cannot name a core node"),
     ]:
         assert words in desk.fails(

@@ -59,6 +59,10 @@ class Machine:
     def noted(self):
         return self.events.read_text().splitlines() if self.events.exists() else []
 
+    def open_gate(self):
+        """Let the probes that are slow or lingering go on."""
+        self.events.with_suffix(".gate").touch()
+
     def start(self, *arguments):
         return running(PEPPY, *arguments, env=self.env)
 

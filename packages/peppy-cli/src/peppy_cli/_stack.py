@@ -159,7 +159,7 @@ def _status_lines(status: "Status") -> Iterator[str]:
         yield "No stack is running."
         return
     if not status.daemon_pid:
-        yield "The daemon is gone. `peppy stack stop` cleans up."
+        yield "No daemon answers for this stack. `peppy stack stop` stops what is left of it."
     placed = status.coordinator != status.core_node
     yield f"Stack {status.launcher}{f', launched from {status.coordinator}' if placed else ''}"
     yield ""

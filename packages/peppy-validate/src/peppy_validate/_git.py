@@ -49,7 +49,10 @@ class Checkout:
 
     def for_another_machine(self) -> "Checkout":
         """Without a token in the URL. The user name in an ssh URL is no secret, and is needed."""
-        return replace(self, url=redacted(self.url)) if self.url.startswith("http") else self
+        url = redacted(self.url)
+        if user := re.match(r"(?i)[a-z+]*ssh[a-z+]*://([^/:@]+)(:.*)?@", self.url):
+            url = url.replace("://", f"://{user[1]}@", 1)
+        return replace(self, url=url)
 
     def __str__(self) -> str:
         return f"{redacted(self.url)} at {self.commit[:12]}"

@@ -21,7 +21,7 @@ from ._codec import codec
 from ._envelopes import CancelReply, GoalStatus
 from ._errors import BadMessage, Refused
 from ._goal import Goal
-from ._keys import CONSUMERS, Address, Member, feedback_suffix
+from ._keys import CONSUMERS, PULSE_SECS, PULSES, Address, Member, feedback_suffix
 from ._responder import Request, declare, reason_for
 from ._session import direct
 from ._worker import Worker
@@ -31,6 +31,7 @@ Work = Callable[[Goal], Message | None]
 
 RETENTION_SECS = 30.0
 _REMEMBERED_IDS = 4096
+_SILENCE_SECS = 10.0  # As long as Zenoh gives a silent link.
 
 
 @dataclass(slots=True)
@@ -58,6 +59,8 @@ class ActionServer:
         self._results: OrderedDict[str, tuple[float, bytes]] = OrderedDict()
         self._expired: OrderedDict[str, None] = OrderedDict()
         self._polls: dict[str, list[tuple[float, Request]]] = {}
+        self._silences: dict[tuple[str, ...], float] = {}  # Of the consumers that pulse.
+        self._swept = time.monotonic()
         self._gate = Worker(f"accept {action.name}")
 
         declare(session, replace(member, op="goal"), me, self._on_goal)
@@ -65,6 +68,7 @@ class ActionServer:
         declare(session, replace(member, op="result"), me, _with_goal_id(self._on_poll))
         liveliness = session.liveliness()
         liveliness.declare_subscriber(f"{CONSUMERS}/*/*", direct(self._on_consumer), history=True)
+        session.declare_subscriber(f"{PULSES}/*/*", direct(self._on_pulse))
         self._token = liveliness.declare_token(member.token(me))
 
     def stop(self) -> None:
@@ -83,9 +87,16 @@ class ActionServer:
             thread.join(max(deadline - time.monotonic(), 0))
 
     def sweep(self) -> None:
-        """Evict old results, and drop old polls for goals that never came."""
-        cutoff = time.monotonic() - RETENTION_SECS
+        """Cancel the goals of silent consumers, and drop old results and stray polls."""
+        now = time.monotonic()
+        cutoff = now - RETENTION_SECS
+        # A pause of this process is not a silence of theirs.
+        passed, self._swept = min(now - self._swept, PULSE_SECS), now
         with self._lock:
+            for caller in list(self._silences):
+                self._silences[caller] += passed
+                if self._silences[caller] > _SILENCE_SECS:
+                    self._cancel_goals_of(caller)
             while self._results and next(iter(self._results.values()))[0] <= cutoff:
                 self._expired[self._results.popitem(last=False)[0]] = None
             while len(self._expired) > _REMEMBERED_IDS:
@@ -184,14 +195,25 @@ class ActionServer:
                 return
         request.respond(result)
 
+    def _on_pulse(self, sample: zenoh.Sample) -> None:
+        with self._lock:
+            self._silences[_consumer_of(sample)] = 0
+
     def _on_consumer(self, sample: zenoh.Sample) -> None:
-        """Nobody could stop the goals of a consumer that was killed or cut off, so we do."""
         if sample.kind == zenoh.SampleKind.DELETE:
-            caller = tuple(str(sample.key_expr).split("/")[1:])
             with self._lock:
-                for goal in self._running.values():
-                    if goal.caller == caller:
-                        goal.cancel.set()
+                self._cancel_goals_of(_consumer_of(sample))
+
+    def _cancel_goals_of(self, caller: tuple[str, ...]) -> None:
+        """Nobody could stop the goals of a consumer that was killed or cut off, so we do."""
+        self._silences.pop(caller, None)
+        for goal in self._running.values():
+            if goal.caller == caller:
+                goal.cancel.set()
+
+
+def _consumer_of(sample: zenoh.Sample) -> tuple[str, ...]:
+    return tuple(str(sample.key_expr).split("/")[1:])
 
 
 def _with_goal_id(handle: Callable[[Request, str], None]) -> Callable[[Request], None]:

@@ -2,7 +2,9 @@
 
 import asyncio
 import secrets
+import threading
 from collections.abc import Callable, Coroutine, Iterator
+from contextlib import suppress
 from dataclasses import replace
 from itertools import islice
 from typing import Any, Self
@@ -15,7 +17,7 @@ from . import _envelopes as envelopes
 from ._caller import QUERY_OPTIONS, Caller, Channel
 from ._codec import Codec, codec
 from ._errors import WireError
-from ._keys import ANY, CONSUMERS, DAEMONS, Address, Member, sender_of
+from ._keys import ANY, CONSUMERS, DAEMONS, PULSE_SECS, PULSES, Address, Member, sender_of
 from ._sent_goal import ActionCaller, SentGoal
 from ._session import STANDALONE_CORE_NODE, Network, direct, is_message
 
@@ -37,8 +39,10 @@ class Consumer:
         except WireError:
             self._requests.close()
             raise
-        key = f"{CONSUMERS}/{self._address.core_node}/{self._address.instance_id}"
-        self._token = self._session.liveliness().declare_token(key)
+        me = f"{self._address.core_node}/{self._address.instance_id}"
+        self._token = self._session.liveliness().declare_token(f"{CONSUMERS}/{me}")
+        self._closed = threading.Event()
+        threading.Thread(target=self._pulse, args=(me,), name="pulse", daemon=True).start()
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def bind(self, contract: Contract, producer: Address) -> "Slot":
@@ -60,6 +64,7 @@ class Consumer:
         return found
 
     def close(self) -> None:
+        self._closed.set()
         for task in self._tasks:
             task.cancel()
         self._requests.close()
@@ -70,6 +75,12 @@ class Consumer:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+    def _pulse(self, me: str) -> None:
+        while not self._closed.is_set():
+            with suppress(zenoh.ZError):
+                self._cancels.session.put(f"{PULSES}/{me}", b"", priority=zenoh.Priority.REAL_TIME)
+            self._closed.wait(PULSE_SECS)
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:
         task = asyncio.create_task(work)

@@ -5,10 +5,13 @@ plain connections from any local user, and would pass an order on for them.
 """
 
 import asyncio
+import secrets
 import socket
 import time
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
+from functools import partial
+from typing import Any
 
 import zenoh
 
@@ -34,20 +37,31 @@ _TIMEOUT = 7 * 86400.0  # A build may take any time, and a lost link ends the qu
 
 
 class ControlService(Router):
-    """Runs `handle(request, reply)` on the event loop for each request to `tls/<address>`."""
+    """Runs `handle(request, reply, gone)` on the event loop for each request to `tls/<address>`.
+
+    `gone` is set when the sender gives up, dies or is cut off.
+    """
 
     def __init__(
         self,
         address: str,
         credentials: Credentials,
-        handle: Callable[[bytes, Reply], Awaitable[None]],
+        handle: Callable[[bytes, Reply, asyncio.Event], Awaitable[None]],
     ) -> None:
         super().__init__(f"tls/{address}", credentials=credentials)
         self._handle = handle
         self._tasks: set[asyncio.Task[None]] = set()
         loop = asyncio.get_running_loop()
-        handler = direct(lambda query: call_soon(loop, self._accept, query))
-        self._session.declare_queryable(f"{DEFAULT_NAMESPACE}/{_KEY}", handler)
+        self._gone: dict[str, asyncio.Event] = {}
+        key = f"{DEFAULT_NAMESPACE}/{_KEY}/*"
+        self._session.declare_queryable(key, direct(partial(call_soon, loop, self._accept)))
+        tokens = direct(partial(call_soon, loop, self._on_token))
+        self._session.liveliness().declare_subscriber(key, tokens)
+
+    def _on_token(self, sample: zenoh.Sample) -> None:
+        gone = self._gone.get(str(sample.key_expr))
+        if gone and sample.kind == zenoh.SampleKind.DELETE:
+            gone.set()
 
     def _accept(self, query: zenoh.Query) -> None:
         task = asyncio.create_task(self._answer(query))
@@ -59,8 +73,13 @@ class ControlService(Router):
             with suppress(zenoh.ZError):  # The other daemon has gone.
                 query.reply(query.key_expr, payload)
 
+        key = str(query.key_expr)
+        self._gone[key] = asyncio.Event()
         with query:
-            await self._handle(as_bytes(query.payload), reply)
+            try:
+                await self._handle(as_bytes(query.payload), reply, self._gone[key])
+            finally:
+                self._gone.pop(key, None)
 
 
 async def send_control(
@@ -74,15 +93,14 @@ async def send_control(
     def put(reply: zenoh.Reply | None = None) -> None:
         call_soon(loop, replies.put_nowait, reply)
 
-    def send() -> None:
-        with suppress(zenoh.ZError):
-            session.get(_KEY, direct(put, put), payload=request, timeout=_TIMEOUT, **QUERY_OPTIONS)
-
+    key = f"{_KEY}/{secrets.token_hex(8)}"
+    options: dict[str, Any] = {"payload": request, "timeout": _TIMEOUT, **QUERY_OPTIONS}
     try:
-        await asyncio.to_thread(send)
-        while reply := await replies.get():
-            if reply.ok:
-                on_reply(reply.ok.payload.to_bytes())
+        with suppress(zenoh.ZError), session.liveliness().declare_token(key):
+            await asyncio.to_thread(lambda: session.get(key, direct(put, put), **options))
+            while reply := await replies.get():
+                if reply.ok:
+                    on_reply(reply.ok.payload.to_bytes())
     finally:
         await asyncio.to_thread(close_session, session)
 
@@ -91,7 +109,7 @@ def _connect(address: str, credentials: Credentials) -> zenoh.Session:
     # Zenoh gives one error for every cause, so these are told apart here.
     host, _, port = address.rpartition(":")
     try:
-        socket.create_connection((host.strip("[]"), int(port)), TLS_OPEN_SECS).close()
+        socket.create_connection((host, int(port)), TLS_OPEN_SECS).close()
     except OSError as error:
         raise Unreachable(f"no daemon listens at {address}: {error.strerror or error}") from None
     began = time.monotonic()

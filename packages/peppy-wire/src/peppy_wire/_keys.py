@@ -13,6 +13,9 @@ DAEMONS = f"{PRESENCE}/*/*"
 
 # Our own addition to Peppy's keys: `<this>/<core node>/<instance>` lives as long as a consumer.
 CONSUMERS = "consumer_liveliness"
+# A consumer also publishes under this. A congested link can fail and yet keep its tokens alive.
+PULSES = "consumer_pulse"
+PULSE_SECS = 1.0
 
 
 @dataclass(frozen=True, slots=True)

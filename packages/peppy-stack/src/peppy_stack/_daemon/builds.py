@@ -3,13 +3,13 @@
 import asyncio
 import hashlib
 import json
+import os
 import re
 import secrets
-import shutil
 import tempfile
-import threading
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
 from peppy_schema import InvalidDocument, NodeManifest, draft_node, read_document
@@ -20,6 +20,7 @@ from . import copies, logs, processes
 from .folder import built_in_folder, folder
 from .installation import PEPPY
 from .messages import Say, ShippedNode
+from .tasks import in_thread, to_the_end
 
 DAEMON_MARK = "the daemon"
 """Of the `git` that it runs. No instance has a space in its id."""
@@ -36,10 +37,11 @@ class Built:
     variables: Mapping[str, str] = field(default_factory=dict)
 
 
-async def build_all(nodes: Sequence[ShippedNode], say: Say) -> dict[str, Built]:
+async def build_all(
+    nodes: Sequence[ShippedNode], running: Collection[Built], say: Say
+) -> dict[str, Built]:
     """One at a time, since a compiler uses every core. Raises `StackError`."""
-    shutil.rmtree(folder() / "checkouts", ignore_errors=True)
-    builder, built = _Builder(say), {}
+    builder, built = _Builder(running, say), {}
     try:
         for node in nodes:
             try:
@@ -47,22 +49,30 @@ async def build_all(nodes: Sequence[ShippedNode], say: Say) -> dict[str, Built]:
             except (StackError, RepositoryError, InvalidDocument, OSError, ValueError) as error:
                 raise StackError(f"node `{node.identity}` cannot be prepared: {error}") from None
     finally:
-        await builder.close()
+        await to_the_end(_clean_up())
     return built
 
 
 def remove_older(built: Collection[Built]) -> None:
     """Delete the other builds of these nodes, once nothing runs from them."""
-    for kept in filter(None, (each.folder for each in built)):
-        for other in kept.parent.parent.iterdir():
-            if other != kept.parent:
-                shutil.rmtree(other, ignore_errors=True)
+    for copy in filter(None, (each.folder for each in built)):
+        _remove_beside(copy, ())
+
+
+def _remove_beside(copy: Path, kept: Collection[Path | None]) -> None:
+    for other in copy.parent.parent.glob(f"*/{copy.name}"):
+        if other != copy and other not in kept:
+            copies.remove(other.parent)
+
+
+async def _clean_up() -> None:
+    await processes.end([DAEMON_MARK, _BUILD_MARK], (), grace=2)
+    await asyncio.to_thread(copies.remove, folder() / "checkouts")
 
 
 class _Builder:
-    def __init__(self, say: Say) -> None:
-        self._say = say
-        self._stop = threading.Event()
+    def __init__(self, running: Collection[Built], say: Say) -> None:
+        self._running, self._say = [each.folder for each in running], say
         self._checkouts: dict[tuple[str, str], Path] = {}
 
     async def build(self, node: ShippedNode) -> Built:
@@ -78,45 +88,38 @@ class _Builder:
         if finished.exists():
             manifest = _manifest(finished, node)
         else:
-            path = await self._fetch(node.checkout) if node.checkout else Path(node.path)
+            checkout, path = None, Path(node.path)
+            if node.checkout:
+                checkout = await self._fetch(node.checkout)
+                path = checkout / node.checkout.path
             manifest = _manifest(path, node)
-            try:
-                await self._build(manifest, path.parent, copy, home / "build.log")
-            except BaseException:
-                await self.close()
-                shutil.rmtree(root, ignore_errors=True)
-                raise
+            # A build would take a copied environment for its own, and so change the original.
+            skipped = (".git", ".venv") if manifest.build_cmd else (".git",)
+            await asyncio.to_thread(_remove_beside, copy, self._running)  # Of failed launches.
+            await asyncio.to_thread(copies.remove, root)
+            await in_thread(partial(copies.copy_source, path.parent, copy, skipped, checkout))
+            if manifest.build_cmd:
+                await self._run_build(manifest, copy, home / "build.log")
             write_atomically(finished, manifest.document.content)
         return Built(manifest.name, manifest.tag, manifest.run_cmd, copy)
 
-    async def close(self) -> None:
-        self._stop.set()
-        await processes.end([DAEMON_MARK, _BUILD_MARK], (), grace=2)
-        await asyncio.to_thread(shutil.rmtree, folder() / "checkouts", ignore_errors=True)
-
     async def _fetch(self, checkout: Checkout) -> Path:
-        """The path of the manifest."""
+        """The root of the repository."""
         if (key := (checkout.url, checkout.commit)) not in self._checkouts:
             self._say(f"Fetching {checkout}")
             (folder() / "checkouts").mkdir(exist_ok=True)
             root = Path(tempfile.mkdtemp(dir=folder() / "checkouts")).resolve()
             await asyncio.to_thread(checkout.fetch, root, lambda _: None)
             self._checkouts[key] = root
-        path = self._checkouts[key] / checkout.path
-        if not path.resolve().is_relative_to(self._checkouts[key]):
+        root = self._checkouts[key]
+        if not Path(os.path.realpath(root / checkout.path)).is_relative_to(root):
             raise StackError(f"{checkout.path} leaves its repository")
-        return path
+        return root
 
-    async def _build(self, manifest: NodeManifest, source: Path, copy: Path, log: Path) -> None:
-        shutil.rmtree(copy, ignore_errors=True)
-        # A build would take a copied environment for its own, and so change the original.
-        skipped = (".git", ".venv") if manifest.build_cmd else (".git",)
-        await asyncio.to_thread(copies.copy_source, source, copy, skipped, self._stop)
-        if not manifest.build_cmd:
-            return
+    async def _run_build(self, manifest: NodeManifest, copy: Path, log: Path) -> None:
         self._say(f"Building {manifest.identity}; its log is {log}")
-        env = processes.environment(_BUILD_MARK, {})
-        process = await processes.spawn(_expanded(manifest.build_cmd, env), copy, env, log)
+        env = processes.environment(_BUILD_MARK, copy, {})
+        process = await processes.spawn(_expanded(manifest.build_cmd, env), env, log)
         if status := await process.wait():
             raise StackError(f"its `build_cmd` {processes.ending(status)}\n{logs.quoted(log)}")
 

@@ -5,6 +5,7 @@ import socket
 import subprocess
 import time
 from collections.abc import Iterable
+from contextlib import suppress
 
 import msgspec
 
@@ -18,12 +19,17 @@ from .messages import Launch, Replies, Say, ShippedNode, Stop
 from .record import Record
 
 _START_SECS = 60
+_GREETING_SECS = 5
+
+
+class _Frozen(StackError):
+    pass
 
 
 def launch(plan: Plan, say: Say = lambda text: None) -> None:
     """Return once every instance is healthy. Ctrl-C cancels it. Raises `StackError`."""
     nodes = [ShippedNode.of(node) for node in plan.nodes.values()]
-    _ask(Launch(fingerprint(), plan.launcher, nodes, plan.waves), say)
+    _ask(Launch(fingerprint(), plan.launcher, nodes, plan.waves, list(os.environb.items())), say)
 
 
 def stop(say: Say = lambda text: None) -> bool:
@@ -34,8 +40,11 @@ def stop(say: Say = lambda text: None) -> bool:
     return bool(record.stack)
 
 
-def daemon_runs() -> bool:
-    connection = _connect() if folder().exists() else None
+def daemon_answers() -> bool:
+    try:
+        connection = _connect() if folder().exists() else None
+    except _Frozen:
+        return False
     if connection:
         connection.close()
     return bool(connection)
@@ -43,17 +52,23 @@ def daemon_runs() -> bool:
 
 def _ask(request: Launch | Stop, say: Say) -> None:
     replies = Replies(say)
+    cut_off = StackError("the daemon went away; run `peppy stack stop` to clean up")
     with _connect() or _start_daemon() as connection, connection.makefile("rb") as lines:
         try:
-            connection.sendall(msgspec.json.encode(request) + b"\n")
-            _read(lines, replies)
-        except KeyboardInterrupt:
-            connection.shutdown(socket.SHUT_WR)  # The daemon stops what it started, and tells us.
-            _read(lines, replies)
-            raise
-        except ConnectionError:
-            pass
-    replies.result(StackError("the daemon went away; run `peppy stack stop` to clean up"))
+            with suppress(ConnectionError):
+                connection.sendall(msgspec.json.encode(request) + b"\n")
+                _read(lines, replies)
+        except KeyboardInterrupt as interrupt:
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_WR)  # The daemon stops what it started.
+                _read(lines, replies)
+            try:
+                replies.result(cut_off)
+            except StackError as error:
+                for line in str(error).split("\n"):
+                    say(line)
+                raise interrupt from None
+    replies.result(cut_off)
 
 
 def _read(lines: Iterable[bytes], replies: Replies) -> None:
@@ -64,13 +79,22 @@ def _read(lines: Iterable[bytes], replies: Replies) -> None:
 
 def _connect() -> socket.socket | None:
     connection = socket.socket(socket.AF_UNIX)
+    connection.settimeout(_GREETING_SECS)
     try:
-        with socket_path() as path:
+        with suppress(FileNotFoundError, ConnectionError), socket_path() as path:
             connection.connect(path)
-    except (FileNotFoundError, ConnectionRefusedError):
+            if connection.recv(1):  # The system accepts for a daemon that is frozen, or ending.
+                connection.settimeout(None)
+                return connection
+    except TimeoutError:
         connection.close()
-        return None
-    return connection
+        pid = Record.load().daemon_pid
+        raise _Frozen(
+            f"the daemon does not answer; end it with `kill -KILL {pid}`, "
+            "and then run `peppy stack stop`"
+        ) from None
+    connection.close()
+    return None
 
 
 def _start_daemon() -> socket.socket:

@@ -4,16 +4,18 @@ import asyncio
 from collections import defaultdict
 from collections.abc import Iterable
 from contextlib import suppress
+from pathlib import Path
 
 from peppy_schema import did_you_mean
 from peppy_validate import PlannedInstance
 
 from .._errors import StackError
+from . import logs
 from .host import Host
-from .messages import Cancel, Launch, Order, Prepare, Report, Say, Start, Stop
+from .messages import Launch, Order, Prepare, Report, Say, Start, Stop
 from .peers import PeerLost, Peers
-from .record import InstanceRecord, Record, Share
-from .tasks import all_of
+from .record import InstanceRecord, Owner, Record, Share
+from .tasks import all_of, to_the_end
 
 _LINK_SECS = 10
 
@@ -22,65 +24,76 @@ class Coordinator:
     def __init__(self, record: Record, host: Host, peers: Peers) -> None:
         self._record, self._host, self._peers = record, host, peers
         self._name = record.core_node
+        self._me = Owner(record.id, record.core_node)
 
     async def launch(self, launch: Launch, say: Say) -> None:
         """Replace the running stack, which stays as it is until every node is built."""
-        instances = [instance for wave in launch.waves for instance in wave]
-        await self._prepare(launch, self._by_machine(instances), say)
+        record, instances = self._record, [each for wave in launch.waves for each in wave]
+        machines = self._by_machine(instances)
+        await self._prepare(launch, machines, say)
+        problems = await self.stop(say)
+        for name, problem in problems.items():
+            if name in machines:  # Else an instance would run there twice.
+                raise StackError(problem)
+            say(f"Warning: {problem}")
+        record.here = record.here if record.here.open else Share()
+        record.elsewhere = {name: record.elsewhere[name] for name in self._open_peers()}
+        core_nodes = {each.instance_id: each.core_node or self._name for each in instances}
         try:
-            await self.clear(say)
-            if not self._record.here.open:
-                self._record.here = Share()
-            self._record.elsewhere = {n: s for n, s in self._record.elsewhere.items() if s.open}
-            core_nodes = {each.instance_id: each.core_node or self._name for each in instances}
             for index, wave in enumerate(launch.waves):
                 await all_of(
                     self._start(name, Start(launch.launcher, index, share, core_nodes), say)
                     for name, share in self._by_machine(wave).items()
                 )
-            await self.poll()
-            self._require_all_live(set(core_nodes.values()))
+                await self._require_live(each for w in launch.waves[: index + 1] for each in w)
         except BaseException:
-            await self.clear(say)
+            say("Stopping what the launch started")
+            with suppress(asyncio.CancelledError):  # It would hide why the launch failed.
+                for problem in (await self.stop(say)).values():
+                    say(f"Warning: {problem}")
             raise
 
-    async def clear(self, say: Say, anyones: bool = False) -> None:
-        """Stop, to make way for a launch, which a machine that is gone must not prevent."""
-        for problem in await self.stop(say, anyones):
-            say(f"Warning: {problem}")
+    async def stop(self, say: Say, anyones: bool = False) -> dict[str, str]:
+        """Stop the last wave first, everywhere. Gives, by core node, what may still run.
 
-    async def stop(self, say: Say, anyones: bool) -> list[str]:
-        """Stop the last wave first, everywhere. Gives what could not be stopped.
-
-        `anyones` includes what another daemon placed here.
+        `anyones` includes what another daemon placed here. A cancel waits for the end.
         """
-        problems: dict[str, str] = {}
-
-        async def stop_there(name: str, wave: int) -> None:
-            share = self._record.elsewhere[name]
-            if name not in self._peers.names:
-                say(f"Warning: `{name}` is no longer a peer; run `peppy stack stop` on it")
-                share.open = False
-                return
-            try:
-                await self._send(name, Stop(wave), say)
-            except StackError as error:
-                running = ", ".join(each.instance_id for each in share.instances if each.live)
-                problems[name] = f"{error}; there, {running or 'the stack'} may still be running"
-
-        shares = self._record.shares
-        waves = {each.wave for share in shares.values() for each in share.instances if each.live}
-        for wave in sorted({0, *waves}, reverse=True):
-            there = [stop_there(name, wave) for name in self._open_peers() if name not in problems]
-            here = self._host.handle(Stop(wave), None if anyones else self._name, say)
-            await all_of([here, *there])
-        self._record.save()
-        return list(problems.values())
+        return await to_the_end(self._stop(say, None if anyones else self._me))
 
     async def poll(self) -> None:
-        """Learn how the instances on other machines are."""
-        names = [name for name in self._open_peers() if name in self._peers.names]
-        await all_of(self._try(name, Report()) for name in names)
+        """Learn how the instances on other machines are, and stop those that are overdue."""
+
+        async def ask(name: str) -> None:
+            order = Stop() if self._record.elsewhere[name].stopping else Report()
+            with suppress(StackError):
+                await self._send(name, order, lambda _: None)
+
+        await all_of(ask(name) for name in self._open_peers() if name in self._peers.names)
+
+    async def _stop(self, say: Say, sender: Owner | None) -> dict[str, str]:
+        record, problems, lost = self._record, {}, set()
+        for name in self._open_peers():
+            record.elsewhere[name].stopping = True
+            if name not in self._peers.names:
+                say(f"Warning: `{name}` is no longer a peer; run `peppy stack stop` on it")
+                del record.elsewhere[name]
+
+        async def stop(name: str, wave: int) -> None:
+            try:
+                if name == self._name:
+                    await self._host.handle(Stop(wave), sender, say)
+                else:
+                    await self._send(name, Stop(wave), say)
+            except StackError as error:
+                running = ", ".join(e.instance_id for e in record.shares[name].instances if e.live)
+                problems[name] = f"{error}; there, {running or 'the stack'} may still be running"
+                lost.add(name)
+
+        waves = {e.wave for share in record.shares.values() for e in share.instances if e.live}
+        for wave in sorted({0, *waves}, reverse=True):
+            await all_of(stop(name, wave) for name in {self._name, *self._open_peers()} - lost)
+        record.save()
+        return problems
 
     def _open_peers(self) -> list[str]:
         return [name for name, share in self._record.elsewhere.items() if share.open]
@@ -102,16 +115,14 @@ class Coordinator:
             )
 
         async def prepare(name: str) -> None:
-            used = {instance.node for instance in shares.get(name, ())}
-            await self._send(name, Prepare([n for n in launch.nodes if n.identity in used]), say)
-            if name != self._name:
+            used, here = {each.node for each in shares.get(name, ())}, name == self._name
+            # Every server is derived here too, for `node info`.
+            nodes = [node for node in launch.nodes if node.identity in used or (here and node.spec)]
+            await self._send(name, Prepare(nodes), say)
+            if not here:
                 await self._require_link(name)
 
-        try:
-            await all_of(map(prepare, {self._name, *shares}))
-        except BaseException:
-            await all_of(self._try(name, Cancel()) for name in shares)
-            raise
+        await all_of(map(prepare, {self._name, *shares}))
 
     async def _require_link(self, name: str) -> None:
         assert self._host.core
@@ -125,36 +136,39 @@ class Coordinator:
 
     async def _start(self, name: str, order: Start, say: Say) -> None:
         if name != self._name:  # Written first, so that a crash cannot make us forget them.
-            share = self._record.elsewhere.setdefault(name, Share(order.launcher, self._name, True))
+            share = self._record.elsewhere.setdefault(name, Share(order.launcher, self._me, True))
             share.instances += [InstanceRecord.planned(i, order.wave) for i in order.instances]
             self._record.save()
         await self._send(name, order, say)
 
-    def _require_all_live(self, names: set[str]) -> None:
-        for name in names:
-            for each in self._record.shares[name].instances:
-                if not each.live:
-                    raise StackError(
-                        f"instance `{each.instance_id}` on `{name}` {each.detail or 'was stopped'} "
-                        f"while others were starting; see `peppy node info {each.node}`"
-                    )
-
-    async def _try(self, name: str, order: Order) -> None:
-        with suppress(StackError):
-            await self._send(name, order, lambda _: None)
+    async def _require_live(self, started: Iterable[PlannedInstance]) -> None:
+        machines = self._by_machine(started)
+        await all_of(self._send(name, Report(), lambda _: None) for name in machines)
+        for name, planned in machines.items():
+            entries = {each.instance_id: each for each in self._record.shares[name].instances}
+            for each in planned:
+                entry, subject = entries.get(each.instance_id), f"instance `{each.instance_id}`"
+                if entry is None or entry.state == "stopped":
+                    raise StackError(f"{subject} was stopped on `{name}` during the launch")
+                if entry.state == "exited":
+                    log = f"See `peppy node info {each.node}` on `{name}`."
+                    if name == self._name and entry.log:
+                        log = logs.quoted(Path(entry.log))
+                    raise StackError(f"{subject} {entry.detail} during the launch\n{log}")
 
     async def _send(self, name: str, order: Order, say: Say) -> None:
         if name == self._name:
-            await self._host.handle(order, name, say)
+            await self._host.handle(order, self._me, say)
             return
-        elsewhere = self._record.elsewhere
         try:
-            share = await self._peers.send(name, order, lambda text: say(f"[{name}] {text}"))
+            share = await self._peers.send(name, order, self._me, lambda s: say(f"[{name}] {s}"))
         except StackError as error:
-            if isinstance(error, PeerLost) and name in elsewhere:
-                elsewhere[name].unreachable = True
+            if isinstance(error, PeerLost) and name in self._record.elsewhere:
+                self._record.elsewhere[name].unreachable = True
                 self._record.save()
             raise StackError(f"core node `{name}`: {error}") from None
-        if share != elsewhere.get(name) and (share.open or name in elsewhere):
-            elsewhere[name] = share
+        known = self._record.elsewhere.get(name)
+        share.stopping = share.open and bool(known and known.stopping)
+        if share != known and (share.open or known):
+            self._record.elsewhere[name] = share
             self._record.save()

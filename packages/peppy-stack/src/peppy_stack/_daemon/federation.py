@@ -24,22 +24,21 @@ class Place(Struct):
 
     @classmethod
     def parse(cls, written: str) -> "Place":
-        found = re.fullmatch(
-            r"(?:\[([0-9a-fA-F:.]+)\]|([A-Za-z0-9.-]+))(?::([0-9]{1,5}))?", written
-        )
-        if not found or not 0 < (port := int(found[3] or DEFAULT_PORT)) < 65535:
-            raise StackError(f"`{written}` is not HOST or HOST:PORT, with a port from 1 to 65534")
-        place = cls(found[1] or found[2].lower(), port)
-        if found[1] and not place.ip:
-            raise StackError(f"`{place.host}` is not an IPv6 address")
-        if place.ip and place.ip.is_unspecified:
+        # Zenoh cannot verify a certificate against an IPv6 address.
+        found = re.fullmatch(r"([A-Za-z0-9.-]+)(?::([0-9]{1,5}))?", written)
+        if not found or not 0 < (port := int(found[2] or DEFAULT_PORT)) < 65535:
+            raise StackError(
+                f"`{written}` is not HOST or HOST:PORT, with a name or an IPv4 address, "
+                "and a port from 1 to 65534"
+            )
+        if found[1] == "0.0.0.0":
             raise StackError(f"`{written}` names no machine; give the address that others use")
-        return place
+        return cls(found[1].lower(), port)
 
     @property
-    def ip(self) -> ipaddress.IPv4Address | ipaddress.IPv6Address | None:
+    def ip(self) -> ipaddress.IPv4Address | None:
         try:
-            return ipaddress.ip_address(self.host)
+            return ipaddress.IPv4Address(self.host)
         except ValueError:
             return None
 
@@ -52,14 +51,11 @@ class Place(Struct):
 
     @property
     def messages(self) -> str:
-        return f"tls/{self._address(self.port)}"
+        return f"tls/{self.host}:{self.port}"
 
     @property
     def control(self) -> str:
-        return self._address(self.port + 1)
-
-    def _address(self, port: int) -> str:
-        return f"[{self.host}]:{port}" if ":" in self.host else f"{self.host}:{port}"
+        return f"{self.host}:{self.port + 1}"
 
 
 class Federation(Struct):

@@ -36,6 +36,8 @@ def built_in_folder(name: str) -> Path:
 def private_folder() -> Path:
     """The folder, made if need be, and closed to other users."""
     path = folder()
+    if not str(path).isprintable():
+        raise StackError(f"the path of the home, {path.parent}, is not printable UTF-8")
     try:
         path.mkdir(mode=0o700, parents=True, exist_ok=True)
         if path.stat().st_uid != os.geteuid():

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import time
 from collections.abc import Callable, Coroutine
 from typing import Any
 
@@ -11,13 +12,12 @@ from peppy_wire import Core
 from .._errors import StackError
 from . import builds, processes
 from .instance import KILL_AFTER_SECS, Instance
-from .messages import Cancel, Order, Prepare, Say, Start, Stop
-from .record import InstanceRecord, Record, Share
+from .messages import Order, Prepare, Say, Start, Stop
+from .record import InstanceRecord, Owner, Record, Share
 from .tasks import all_of, cancel_once
 
 # Else a crowd of starting processes could starve one past its deadline.
 _STARTING_AT_ONCE = max(8, 2 * (os.cpu_count() or 1))
-_LEFTOVER_GRACE_SECS = 1
 
 
 class Host:
@@ -25,8 +25,8 @@ class Host:
         self._record, self._require_current = record, require_current
         self.core: Core | None = None
         self._instances: dict[str, Instance] = {}
+        self._launching: Owner | None = None  # Whom `_built` and `_work` are for.
         self._built: dict[str, builds.Built] = {}
-        self._launching = ""  # The coordinator that `_built` and `_work` are for.
         self._work: asyncio.Task[None] | None = None
         self._turn = asyncio.Lock()
 
@@ -34,50 +34,47 @@ class Host:
     def busy(self) -> bool:
         return self._turn.locked()
 
-    async def handle(self, order: Order, coordinator: str | None, say: Say) -> Share:
-        """`coordinator` is `None` for the user of this machine, who may stop any stack on it."""
+    async def handle(self, order: Order, sender: Owner | None, say: Say) -> Share:
+        """`sender` is `None` for the user of this machine, who may stop any stack on it."""
         match order:
             case Prepare() | Start():
-                assert coordinator
+                assert sender
                 self._require_current()
-                self._require_free(coordinator)
-                self._give_up(coordinator)  # That of a coordinator that was killed.
+                self._require_free(sender)
+                cancel_once(self._work)  # That of an earlier launch by the same sender.
                 async with self._turn:
-                    self._require_free(coordinator)
-                    await self._run(order, coordinator, say)
-            case Cancel():
-                self._give_up(coordinator)
+                    self._require_free(sender)
+                    await self._run(order, sender, say)
             case Stop(from_wave):
-                self._give_up(coordinator)
-                async with self._turn:
-                    if coordinator in (None, self._record.here.coordinator):
+                if sender in (None, self._launching):
+                    cancel_once(self._work)
+                if sender is None:  # The rest of a launch from elsewhere must not start.
+                    self._launching = None
+                if sender in (None, self._record.here.owner):
+                    async with self._turn:
                         await self._stop(from_wave, say)
         here = self._record.here
-        return here if coordinator in (None, here.coordinator) else Share()
+        return here if sender in (None, here.owner) else Share()
 
-    def _require_free(self, coordinator: str) -> None:
-        stack = self._record.stack
-        if stack and stack.coordinator != coordinator:
-            raise StackError(
-                f"it is in use by the stack `{stack.launcher}` of `{stack.coordinator}`; "
-                "run `peppy stack stop` there first"
-            )
-        if self._work and self._launching != coordinator:
-            raise StackError(f"it is in use by a launch from `{self._launching}`")
+    def _require_free(self, sender: Owner) -> None:
+        stack, name = self._record.stack, self._record.core_node
+        if stack and stack.owner != sender:
+            user = f"the stack `{stack.launcher}` of `{stack.owner.name}`"
+        elif self._work and self._launching and self._launching != sender:
+            user = f"a launch from `{self._launching.name}`"
+        else:
+            return
+        raise StackError(f"`{name}` is in use by {user}; run `peppy stack stop` on `{name}` first")
 
-    def _give_up(self, coordinator: str | None) -> None:
-        if coordinator in (None, self._launching):
-            cancel_once(self._work)
-
-    async def _run(self, order: Prepare | Start, coordinator: str, say: Say) -> None:
+    async def _run(self, order: Prepare | Start, sender: Owner, say: Say) -> None:
         work: Coroutine[Any, Any, None]
         if isinstance(order, Prepare):
-            self._launching, self._built = coordinator, {}
+            self._launching, self._built = sender, {}
             work = self._prepare(order, say)
-        elif self._launching == coordinator and self._built:
-            work = self._start(order, coordinator, say)
+        elif self._launching == sender and self._built:
+            work = self._start(order, sender, say)
         else:
-            raise StackError("it was restarted, or used by another launch, in the meantime")
+            raise StackError("its daemon was told to stop, restarted or used during the launch")
         self._work = asyncio.create_task(work)
         try:
             await self._work
@@ -85,13 +82,14 @@ class Host:
             self._work = None
 
     async def _prepare(self, order: Prepare, say: Say) -> None:
-        self._built = await builds.build_all(order.nodes, say)
+        running = [instance.built for instance in self._instances.values()]
+        self._built = await builds.build_all(order.nodes, running, say)
 
-    async def _start(self, order: Start, coordinator: str, say: Say) -> None:
+    async def _start(self, order: Start, sender: Owner, say: Say) -> None:
         core, record = self.core, self._record
         assert core
         if not record.here.open:
-            record.here = Share(order.launcher, coordinator, open=True)
+            record.here = Share(order.launcher, sender, open=True)
             await asyncio.to_thread(builds.remove_older, self._built.values())
         room = asyncio.Semaphore(_STARTING_AT_ONCE)
 
@@ -108,24 +106,31 @@ class Host:
 
     async def _stop(self, from_wave: int, say: Say) -> None:
         here = self._record.here
+        left: processes.Survivors = {}
         for wave in sorted({e.wave for e in here.instances if e.wave >= from_wave}, reverse=True):
-            await self._stop_wave([each for each in here.instances if each.wave == wave], say)
+            left |= await self._stop_wave([e for e in here.instances if e.wave == wave], say)
         if from_wave == 0:
-            await processes.end(None, (), KILL_AFTER_SECS)  # Whatever a killed daemon left.
-            here.open = False
+            left |= await processes.end(None, (), KILL_AFTER_SECS)  # What a killed daemon left.
+            here.open = here.open and bool(left)
         self._record.save()
+        if left and from_wave == 0:
+            raise StackError(f"these processes could not be ended: {', '.join(map(str, left))}")
 
-    async def _stop_wave(self, entries: list[InstanceRecord], say: Say) -> None:
+    async def _stop_wave(self, entries: list[InstanceRecord], say: Say) -> processes.Survivors:
+        ours = [self._instances[e.instance_id] for e in entries if e.instance_id in self._instances]
+        if not (ours or any(each.live for each in entries)):
+            return {}
         # A killed daemon's instances have no `Instance`, and no router by which to ask them.
-        entries = [each for each in entries if each.live or each.instance_id in self._instances]
-        if not entries:
-            return
-        sessions = [e.pid for e in entries if e.pid and e.created == processes.created(e.pid)]
-        ours = [self._instances.pop(each.instance_id, None) for each in entries]
-        owed = await all_of(instance.ask_to_stop() for instance in ours if instance)
-        grace = max(_LEFTOVER_GRACE_SECS, *owed) if all(ours) else KILL_AFTER_SECS
-        await processes.end([each.instance_id for each in entries], sessions, grace)
-        for entry in entries:
+        sessions = {e.pid for e in entries if e.pid and e.created == processes.created(e.pid)}
+        sessions.update(instance.session for instance in ours if instance.session)
+        deadline = time.monotonic() + KILL_AFTER_SECS
+        await all_of(instance.ask_to_stop() for instance in ours)
+        grace = max(deadline - time.monotonic(), 1)
+        left = await processes.end([each.instance_id for each in entries], sessions, grace)
+        for entry in (each for each in entries if each.pid not in left.values()):
+            if instance := self._instances.pop(entry.instance_id, None):
+                instance.close()
             if entry.live:
                 entry.state = "stopped"
                 say(f"Stopped {entry.instance_id}")
+        return left

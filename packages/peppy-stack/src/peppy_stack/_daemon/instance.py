@@ -4,6 +4,7 @@ import asyncio
 import logging
 from collections.abc import Callable, Mapping
 from contextlib import suppress
+from functools import partial
 
 from peppy_validate import PlannedInstance
 from peppy_wire import Address, Core, RuntimeConfig
@@ -14,7 +15,7 @@ from .builds import Built
 from .folder import folder
 from .messages import Say
 from .record import InstanceRecord, State
-from .tasks import first_of
+from .tasks import first_of, in_thread
 
 logger = logging.getLogger("peppy.daemon")
 
@@ -32,18 +33,20 @@ class Instance:
     def __init__(
         self, record: InstanceRecord, built: Built, core: Core, changed: Callable[[], None]
     ) -> None:
-        self.record, self._built, self._core, self._changed = record, built, core, changed
+        self.record, self.built, self._core, self._changed = record, built, core, changed
         self._lifecycle = core.lifecycle((built.name, built.tag), record.instance_id)
         self._folder = folder() / "instances" / record.instance_id
         self._log = self._folder / "run.log"
         self._process: asyncio.subprocess.Process | None = None
         self._watching: asyncio.Task[None] | None = None
+        self.session: int | None = None
+        """`None` once it is known to be empty, when its number may go to another."""
 
     async def start(self, plan: PlannedInstance, core_nodes: Mapping[str, str], say: Say) -> None:
         """Return once it is healthy. Raises `StackError`."""
         subject = f"instance `{plan.instance_id}` of `{plan.node}`"
         try:
-            process = await self._spawn(plan, core_nodes)
+            process = await self._spawn(plan, core_nodes, say)
         except (StackError, OSError) as error:
             self._set("exited", f"could not be started: {error}")
             raise StackError(f"{subject} {self.record.detail}") from None
@@ -56,30 +59,27 @@ class Instance:
         self._set("running")
         self._watching = asyncio.create_task(self._watch(process))
 
-    async def ask_to_stop(self) -> float:
-        """Gives the seconds that its processes are still owed between SIGTERM and SIGKILL."""
+    async def ask_to_stop(self) -> None:
+        """If it takes the request, wait for its process to end."""
         if self._watching:
             self._watching.cancel()
-        process, healthy = self._process, self.record.state in ("running", "unhealthy")
-        try:
-            if process and process.returncode is None:
-                if not (
-                    healthy and await self._lifecycle.answers("shutdown", _SHUTDOWN_TIMEOUT_SECS)
-                ):
-                    return KILL_AFTER_SECS
-                with suppress(TimeoutError):
-                    await asyncio.wait_for(process.wait(), KILL_AFTER_SECS)
-            return 0
-        finally:
-            self._lifecycle.close()
+        healthy = self.record.state in ("running", "unhealthy")
+        if self._process and self._process.returncode is None and healthy:
+            with suppress(TimeoutError):
+                async with asyncio.timeout(KILL_AFTER_SECS):
+                    if await self._lifecycle.answers("shutdown", _SHUTDOWN_TIMEOUT_SECS):
+                        await self._process.wait()
+
+    def close(self) -> None:
+        self._lifecycle.close()
 
     async def _spawn(
-        self, plan: PlannedInstance, core_nodes: Mapping[str, str]
+        self, plan: PlannedInstance, core_nodes: Mapping[str, str], say: Say
     ) -> asyncio.subprocess.Process:
-        built, work, path = self._built, self._folder / "work", self._folder / "runtime.json5"
+        built, work, path = self.built, self._folder / "work", self._folder / "runtime.json5"
         work.mkdir(parents=True, exist_ok=True)
-        if built.folder:
-            await asyncio.to_thread(copies.renew, built.folder, work)
+        if built.folder and (aside := await in_thread(partial(copies.renew, built.folder, work))):
+            say(f"Files of {plan.instance_id} that its node's would replace are now in {aside}")
         config = RuntimeConfig(
             Address(self._core.name, plan.instance_id),
             self._core.network,
@@ -93,8 +93,9 @@ class Instance:
         )
         path.write_bytes(config.render())
         variables = {**plan.env_vars, **built.variables, "PEPPY_RUNTIME_CONFIG": str(path)}
-        env = processes.environment(plan.instance_id, variables)
-        self._process = process = await processes.spawn(built.command, work, env, self._log)
+        env = processes.environment(plan.instance_id, work, variables)
+        self._process = process = await processes.spawn(built.command, env, self._log)
+        self.session = process.pid
         self.record.pid, self.record.created = process.pid, processes.created(process.pid)
         self.record.log = str(self._log)
         self._changed()
@@ -115,7 +116,8 @@ class Instance:
     async def _watch(self, process: asyncio.subprocess.Process) -> None:
         self._set("exited", await first_of(_ending(process), self._check_health()))
         # What it started may still be driving the hardware.
-        await processes.end([self.record.instance_id], [process.pid], KILL_AFTER_SECS)
+        if not await processes.end([self.record.instance_id], [process.pid], KILL_AFTER_SECS):
+            self.session = None
 
     async def _check_health(self) -> str:
         while True:

@@ -23,7 +23,9 @@ def rotate(log: Path) -> None:
         if log.stat().st_size > _MAX_BYTES:
             end = _end(log, _MAX_BYTES)
             os.truncate(log, 0)
-            Path(f"{log}.1").write_bytes(end)
+            with log.open("ab") as file:
+                file.write(end[-_TAIL_BYTES:])  # So that `tail` still has something to show.
+            Path(f"{log}.1").write_bytes(end[:-_TAIL_BYTES])
 
 
 def tail(log: Path, count: int = 20) -> list[str]:

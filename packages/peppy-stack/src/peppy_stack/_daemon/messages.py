@@ -16,7 +16,7 @@ from msgspec import Struct
 from peppy_validate import Checkout, PlannedInstance, PlannedNode
 
 from .._errors import StackError
-from .record import Share
+from .record import Owner, Share
 
 logger = logging.getLogger("peppy.daemon")
 
@@ -48,6 +48,7 @@ class Launch(Struct, tag=True):
     launcher: str
     nodes: list[ShippedNode]
     waves: tuple[tuple[PlannedInstance, ...], ...]
+    environment: list[tuple[bytes, bytes]]
 
 
 class Prepare(Struct, tag=True):
@@ -64,10 +65,6 @@ class Start(Struct, tag=True):
     """Of every instance in the stack."""
 
 
-class Cancel(Struct, tag=True):
-    """Give up a `Prepare`."""
-
-
 class Stop(Struct, tag=True):
     from_wave: int = 0
 
@@ -76,13 +73,13 @@ class Report(Struct, tag=True):
     pass
 
 
-Order = Prepare | Start | Cancel | Stop | Report
+Order = Prepare | Start | Stop | Report
 
 
 class Envelope(Struct):
     """An order to another daemon, which decodes it only once it knows the sender's version."""
 
-    coordinator: str
+    sender: Owner
     to: str
     installation: str
     order: msgspec.Raw

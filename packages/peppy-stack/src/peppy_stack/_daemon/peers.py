@@ -1,5 +1,8 @@
 """Orders between daemons: sending them to another's host, and taking them for ours."""
 
+import asyncio
+from typing import NoReturn
+
 import msgspec
 from msgspec.structs import replace
 
@@ -9,7 +12,8 @@ from .._errors import StackError
 from .federation import Federation
 from .host import Host
 from .messages import Envelope, Order, Prepare, Replies, Say, Start
-from .record import Share
+from .record import Owner, Share
+from .tasks import first_of
 
 
 class PeerLost(StackError):
@@ -25,7 +29,7 @@ class Peers:
         self._federation, self._installation = federation, installation
         self.names = federation.peers.keys() if federation else ()
 
-    async def send(self, name: str, order: Order, say: Say) -> Share:
+    async def send(self, name: str, order: Order, sender: Owner, say: Say) -> Share:
         federation = self._federation
         assert federation
         if isinstance(order, Prepare):
@@ -36,7 +40,7 @@ class Peers:
                 ]
             )
         encode = msgspec.json.encode
-        envelope = Envelope(federation.name, name, self._installation, msgspec.Raw(encode(order)))
+        envelope = Envelope(sender, name, self._installation, msgspec.Raw(encode(order)))
         replies = Replies(say)
         address = federation.peers[name].control
         try:
@@ -45,13 +49,11 @@ class Peers:
             raise PeerLost(str(error)) from None
         return replies.result(PeerLost(f"the daemon at {address} went away")) or Share()
 
-    async def take(self, request: bytes, host: Host, say: Say) -> Share:
+    async def take(self, request: bytes, gone: asyncio.Event, host: Host, say: Say) -> Share:
         assert self._federation
         name, envelope = self._federation.name, msgspec.json.decode(request, type=Envelope)
         if envelope.to != name:
             raise StackError(f"the daemon at that address is `{name}`")
-        if envelope.coordinator == name:
-            raise StackError(f"both daemons are named `{name}`")
         differs = StackError(
             "its daemon runs another version of peppy; install the same on both machines, "
             "and restart the daemons"
@@ -65,4 +67,11 @@ class Peers:
             raise differs
         if isinstance(order, Prepare) and any(node.path for node in order.nodes):
             raise StackError("a node for another machine must come from git")
-        return await host.handle(order, envelope.coordinator, say)
+        work = host.handle(order, envelope.sender, say)
+        # A build is of no use without its launch. A start or a stop is never left half done.
+        return await (first_of(work, _fail_when(gone)) if isinstance(order, Prepare) else work)
+
+
+async def _fail_when(gone: asyncio.Event) -> NoReturn:
+    await gone.wait()
+    raise StackError("the launch is gone")

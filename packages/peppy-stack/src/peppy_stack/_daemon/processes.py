@@ -16,10 +16,14 @@ from pathlib import Path
 
 import psutil
 
+from .._errors import StackError
 from . import logs
 from .folder import folder
 
 MARK = "PEPPY_PROCESS_MARK"
+
+Survivors = dict[int, int]
+"""The session of each process that could not be ended, by its pid."""
 
 _POLL_SECS = 0.02
 _KILL_SECS = 2
@@ -30,27 +34,37 @@ def mark(name: str = "") -> str:
     return f"{hashlib.sha256(os.fsencode(folder().resolve())).hexdigest()[:16]}/{name}"
 
 
-def environment(name: str, variables: Mapping[str, str]) -> dict[str, str]:
-    merged = {"PYTHONUNBUFFERED": "1", **os.environ, **variables, MARK: mark(name)}
+def environment(name: str, cwd: Path, variables: Mapping[str, str]) -> dict[str, str]:
+    merged = {"PYTHONUNBUFFERED": "1", **os.environ, **variables}
+    merged |= {"PWD": str(cwd), MARK: mark(name)}
     # First, so that `python` is the one that has our packages.
     merged["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path(merged)])
     return merged
 
 
 async def spawn(
-    command: Sequence[str], cwd: Path, env: Mapping[str, str], log: Path
+    command: Sequence[str], env: Mapping[str, str], log: Path
 ) -> asyncio.subprocess.Process:
     """In a session of its own, so that Ctrl-C reaches only the daemon, which stops in order."""
     with logs.begin(log) as output:
-        return await asyncio.create_subprocess_exec(
-            *command,
-            cwd=cwd,
-            env=env,
-            stdin=asyncio.subprocess.DEVNULL,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        )
+        try:
+            return await asyncio.create_subprocess_exec(
+                *command,
+                cwd=env["PWD"],
+                env=env,
+                stdin=asyncio.subprocess.DEVNULL,
+                stdout=output,
+                stderr=output,
+                start_new_session=True,
+            )
+        except OSError as error:
+            reason = error.strerror
+            if isinstance(error, FileNotFoundError) and Path(env["PWD"], command[0]).is_file():
+                reason = (
+                    "it needs a `./` before it, or its `#!` line names no program, "
+                    "as when it ends in CRLF"
+                )
+            raise StackError(f"cannot run `{command[0]}`: {reason}") from None
 
 
 def ending(status: int) -> str:
@@ -66,39 +80,43 @@ def created(pid: int) -> float | None:
         return None
 
 
-async def end(names: Collection[str] | None, sessions: Collection[int], grace: float) -> None:
+async def end(names: Collection[str] | None, sessions: Collection[int], grace: float) -> Survivors:
     """End what has one of these marks, or any mark for `None`, and what is in these sessions.
 
     SIGTERM comes first, and SIGKILL after `grace` seconds.
     """
     marks = None if names is None else set(map(mark, names))
     sessions = set(sessions)
-    number = signal.SIGTERM
-    for _ in range(5):  # One may fork while we look. One stuck in a driver cannot be killed.
-        found = await asyncio.to_thread(_find, marks, sessions)
-        if not found:
-            return
+    # One may fork while we look. One that is stuck in a driver, or is root's, cannot be killed.
+    rounds = [(signal.SIGTERM, grace), *[(signal.SIGKILL, _KILL_SECS)] * 3]
+    while (found := await asyncio.to_thread(_find, marks, sessions)) and rounds:
+        number, patience = rounds.pop(0)
+        signalled = []
         for process in found:
             with suppress(psutil.Error):
                 process.send_signal(number)
-        deadline = time.monotonic() + grace
-        while (found := list(filter(_runs, found))) and time.monotonic() < deadline:
+                signalled.append(process)
+        deadline = time.monotonic() + patience
+        while (signalled := list(filter(_runs, signalled))) and time.monotonic() < deadline:
             await asyncio.sleep(_POLL_SECS)
-        number, grace = signal.SIGKILL, _KILL_SECS
+    return {process.pid: session for process, session in found.items()}
 
 
-def _find(marks: set[str] | None, sessions: set[int]) -> list[psutil.Process]:
-    """Adds to `sessions` those whose leader is marked."""
+def _find(marks: set[str] | None, sessions: set[int]) -> dict[psutil.Process, int]:
+    """Each process with its session. Adds to `sessions` those whose leader is marked."""
     ours, seen = mark(), []
     for pid in set(psutil.pids()) - {os.getpid()}:
         with suppress(psutil.Error, OSError):
-            process, session = psutil.Process(pid), os.getsid(pid)
-            found = process.environ().get(MARK, "")
+            process, session, found = psutil.Process(pid), os.getsid(pid), ""
+            with suppress(psutil.AccessDenied):  # As for a driver with capabilities of its own.
+                found = process.environ().get(MARK, "")
             marked = found.startswith(ours) if marks is None else found in marks
             if marked and session == pid:
                 sessions.add(session)
             seen.append((process, session, marked))
-    return [p for p, session, marked in seen if (marked or session in sessions) and _runs(p)]
+    return {
+        p: session for p, session, marked in seen if (marked or session in sessions) and _runs(p)
+    }
 
 
 def _runs(process: psutil.Process) -> bool:

@@ -1,6 +1,8 @@
 """What runs, as a file. It outlives a killed daemon, so that the next one can clean up."""
 
+import dataclasses
 import logging
+import secrets
 from pathlib import Path
 from typing import Literal
 
@@ -38,18 +40,29 @@ class InstanceRecord(Struct):
         return self.state not in ("exited", "stopped")
 
 
+@dataclasses.dataclass(frozen=True)
+class Owner:
+    """The daemon that launched a stack. Its name may change, and may be another's too."""
+
+    id: str = ""
+    name: str = dataclasses.field(default="", compare=False)
+
+
 class Share(Struct):
     """One machine's part of a stack. Once that is stopped, its instances stay for their logs."""
 
     launcher: str = ""
-    coordinator: str = ""
+    owner: Owner = Owner()
     open: bool = False
     instances: list[InstanceRecord] = []
     unreachable: bool = False
+    stopping: bool = False
+    """It was to be stopped, and is as soon as its machine can be reached."""
 
 
 class Record(Struct):
     format: int = 1
+    id: str = field(default_factory=lambda: secrets.token_hex(8))
     core_node: str = ""
     daemon_pid: int | None = None
     """Left set by a daemon that was killed."""

@@ -4,7 +4,7 @@ import asyncio
 import logging
 import os
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import IO
@@ -32,9 +32,6 @@ _DEFAULT_PORT = 7448
 _MAX_REQUEST_BYTES = 256 * 1024 * 1024
 _POLL_SECS = 5
 _IDLE_SECS = 30
-_RESTART = (
-    "run `peppy stack stop`, restart `peppy service serve` if you started it, and launch again"
-)
 
 
 def run_daemon(on_ready: Callable[[Daemon], None] | None = None) -> None:
@@ -42,10 +39,20 @@ def run_daemon(on_ready: Callable[[Daemon], None] | None = None) -> None:
 
     Without `on_ready` it is the daemon of one launch, and ends when it has no stack.
     """
-    with _lock():
-        os.environ["PEPPY_HOME"] = str(folder().parent)  # Nodes run in other folders.
-        os.environ[processes.MARK] = processes.mark(builds.DAEMON_MARK)
-        asyncio.run(_Service(transient=on_ready is None).run(on_ready))
+    with _lock() as lock:
+        _set_environment(os.environb.items())
+        asyncio.run(_Service(lock, transient=on_ready is None).run(on_ready))
+
+
+def _set_environment(variables: Iterable[tuple[bytes, bytes]]) -> None:
+    """That of this process, which its nodes, builds and `git` inherit."""
+    wanted = dict(variables) | {
+        b"PEPPY_HOME": bytes(folder().parent),  # Absolute, because they run in other folders.
+        processes.MARK.encode(): processes.mark(builds.DAEMON_MARK).encode(),
+    }
+    for name in os.environb.keys() - wanted.keys():
+        del os.environb[name]
+    os.environb.update(wanted.items() - os.environb.items())
 
 
 def _lock() -> IO[str]:
@@ -57,8 +64,8 @@ def _lock() -> IO[str]:
 
 
 class _Service:
-    def __init__(self, transient: bool) -> None:
-        self._transient = transient
+    def __init__(self, lock: IO[str], transient: bool) -> None:
+        self._lock, self._transient = lock, transient
         self._installation = fingerprint()
         self._federation: Federation | None = None
         with suppress(StackError):  # It is refused at a launch, but must not prevent a stop.
@@ -108,7 +115,8 @@ class _Service:
         self._require_current()
         if self._crashed:
             say("Cleaning up after a daemon that was killed")
-            await self._coordinator.clear(say, anyones=True)
+            for problem in (await self._coordinator.stop(say, anyones=True)).values():
+                say(f"Warning: {problem}")
             self._crashed = False
         if not self._host.core:
             try:
@@ -147,14 +155,21 @@ class _Service:
         if self._ending.is_set():
             raise StackError("the daemon is stopping")
         if {fingerprint(), installation or self._installation} != {self._installation}:
-            raise StackError(
-                f"the installation of peppy has changed since the daemon started; {_RESTART}"
-            )
-        if Federation.load() != self._federation:
-            raise StackError(f"the federation has changed since the daemon started; {_RESTART}")
+            changed = "installation of peppy"
+        elif Federation.load() != self._federation:
+            changed = "federation"
+        else:
+            return
+        how = "run `peppy stack stop`" if self._transient else "restart `peppy service serve`"
+        raise StackError(
+            f"the {changed} has changed since the daemon started; "
+            f"{how} on `{self._record.core_node}`, and launch again"
+        )
 
-    async def _obey(self, request: bytes, reply: Callable[[bytes], None]) -> None:
-        await answer(partial(self._peers.take, request, self._host), reply)
+    async def _obey(
+        self, request: bytes, reply: Callable[[bytes], None], gone: asyncio.Event
+    ) -> None:
+        await answer(partial(self._peers.take, request, gone, self._host), reply)
 
     async def _serve(self, reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> None:
         def send(line: bytes) -> None:
@@ -165,6 +180,7 @@ class _Service:
         assert task
         self._clients.add(task)
         with suppress(OSError, ValueError):
+            send(b"\n")
             if request := await reader.readline():  # Else it only looked whether we run.
                 await answer(partial(self._handle, request, reader), send)
                 if self._ending.is_set():
@@ -204,6 +220,8 @@ class _Service:
         async with self._turn:
             cancel_once(self._polling)
             self._require_current(launch.installation)
+            if self._transient:  # Its user never started it, and expects their own shell's.
+                _set_environment(launch.environment)
             await self._open(say)
             await self._coordinator.launch(launch, say)
 
@@ -214,7 +232,7 @@ class _Service:
             problems = await self._coordinator.stop(say, anyones=True)
             self._crashed = False
         if problems:
-            raise StackError("\n".join(problems))
+            raise StackError("\n".join(problems.values()))
 
     async def _keep_house(self) -> None:
         idle = 0
@@ -223,6 +241,9 @@ class _Service:
             busy = self._turn.locked() or self._host.busy
             idle = 0 if busy or self._record.stack else idle + _POLL_SECS
             if self._transient and idle >= _IDLE_SECS:  # The command that started it was killed.
+                self._ending.set()
+            if not os.fstat(self._lock.fileno()).st_nlink:
+                logger.error("the home was deleted, so no command could stop the stack")
                 self._ending.set()
             if not self._turn.locked():
                 self._polling = asyncio.create_task(self._coordinator.poll())

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from .client import daemon_runs
+from .client import daemon_answers
 from .record import InstanceRecord, Record, Share
 
 
@@ -37,7 +37,7 @@ class Status:
 
 
 def status() -> Status:
-    runs, record = daemon_runs(), Record.load()
+    runs, record = daemon_answers(), Record.load()
     stack = record.stack
     entries = [(name, s, each) for name, s in record.shares.items() for each in s.instances]
     entries.sort(key=lambda entry: entry[2].wave)
@@ -45,7 +45,7 @@ def status() -> Status:
         record.core_node or None,
         record.daemon_pid if runs else None,
         stack.launcher if stack else None,
-        stack.coordinator if stack else None,
+        stack.owner.name if stack else None,
         tuple(_instance(*entry, runs) for entry in entries),
     )
 
@@ -55,7 +55,7 @@ def _instance(core_node: str, share: Share, each: InstanceRecord, watched: bool)
     if each.live and share.unreachable:
         state, detail = "unknown", "its daemon cannot be reached"
     elif each.live and not watched:
-        state, detail = "unknown", "the daemon is gone"
+        state, detail = "unknown", "the daemon is gone, or does not answer"
     pid, endpoints = (each.pid, each.endpoints) if each.live else (None, ())
     return InstanceStatus(
         each.instance_id, each.node, core_node, state, detail, pid, endpoints, each.log
