@@ -14,7 +14,8 @@ import pytest
 from support.client import Client
 from support.documents import EXAMPLES, FIXTURES, ROOT
 from support.hubs import project_in_git
-from support.processes import peppy, serving
+from support.processes import free_port, peppy, serving
+from support.stacks import LAUNCHER, robot
 
 UV = os.environ.get("UV") or shutil.which("uv")
 
@@ -49,8 +50,15 @@ async def assert_demo_works(program, folder):
 
 
 @needs_uv
-async def test_the_demo_runs_from_wheels(tmp_path, wheels):
-    await assert_demo_works(install(tmp_path, wheels.values()), tmp_path)
+async def test_the_demo_and_a_launch_run_from_wheels(tmp_path, wheels, machine):
+    program = install(tmp_path, wheels.values())
+    await assert_demo_works(program, tmp_path)
+    machine.env["PATH"] = os.defpath  # With no Python that has our packages.
+    hub = robot(tmp_path / "hub", free_port())
+    assert "3 instances" in machine.ok(
+        "stack", "launch", LAUNCHER, "--contracts", hub, program=program
+    )
+    machine.ok("stack", "stop", program=program)
 
 
 @needs_uv
@@ -72,7 +80,7 @@ def test_the_command_alone_checks_documents_and_names_the_extra_for_serving(tmp_
 
     bench = ("bench:v1", "--contracts", FIXTURES)
     assert peppy("mcp", "catalog", *bench, program=program).returncode == 0
-    launcher = ("mcp_camera_and_recording", "--contracts", EXAMPLES)
+    launcher = (LAUNCHER, "--contracts", EXAMPLES)
     assert peppy("stack", "resolve", *launcher, program=program).returncode == 0
     for command in (["demo"], ["mcp", "run", *bench, "--mock"], ["stack", "launch", *launcher]):
         done = peppy(*command, program=program)

@@ -142,7 +142,8 @@ def test_the_example_index_and_manifests_match_the_documents():
         for section in ("nodes", "contracts", "mcp_exposures")
         for name, tags in index[section].items()
     }
-    documents = {path: read_document(path) for path in EXAMPLES.glob("*/**/*.json5")}
+    launchers = {EXAMPLES / entry["path"] for entry in index["launchers"].values()}
+    documents = {p: read_document(p) for p in set(EXAMPLES.glob("*/**/*.json5")) ^ launchers}
     assert listed == {path: document.identity for path, document in documents.items()}
 
     for node in (d.value for d in documents.values() if d.identity[0] == "node/v1"):

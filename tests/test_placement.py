@@ -18,7 +18,6 @@ from support.stacks import (
     FRAME,
     LAUNCHER,
     instance,
-    is_free,
     probe,
     probes,
     robot,
@@ -32,8 +31,7 @@ PLACE = ("--place", "far@robot")
 
 @pytest.fixture
 def address():
-    port = until(lambda: is_free((first := free_port()) + 1) and first)
-    return f"127.0.0.1:{port}"
+    return f"127.0.0.1:{free_port()}"
 
 
 @pytest.fixture

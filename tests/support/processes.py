@@ -1,9 +1,10 @@
 """Runs `peppy` as a user does."""
 
+import secrets
 import socket
 import subprocess
 import sys
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 PEPPY = Path(sys.executable).with_name("peppy")
@@ -41,5 +42,10 @@ def serving(*arguments, program=PEPPY, **options):
 
 
 def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
+    """The next one is free too. Both are below those that the system gives to connections."""
+    while True:
+        port = 10000 + 2 * secrets.randbelow(10000)
+        with suppress(OSError), ExitStack() as probes:
+            for each in (port, port + 1):
+                probes.enter_context(socket.create_server(("127.0.0.1", each)))
+            return port

@@ -3,7 +3,7 @@
 from ._codec import Codec
 from ._config import Daemon, RuntimeConfig, find_daemon
 from ._consumer import Consumer, Slot
-from ._control import ControlService, send_control
+from ._control import ControlHandler, ControlService, send_control
 from ._core import Core, Lifecycle
 from ._errors import BadMessage, NoAnswer, Refused, Unreachable, WireError
 from ._goal import Goal
@@ -19,6 +19,7 @@ __all__ = [
     "BadMessage",
     "Codec",
     "Consumer",
+    "ControlHandler",
     "ControlService",
     "Core",
     "Credentials",

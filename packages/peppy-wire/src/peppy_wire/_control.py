@@ -31,6 +31,7 @@ from ._session import (
 )
 
 Reply = Callable[[bytes], None]
+ControlHandler = Callable[[bytes, Reply, asyncio.Event], Awaitable[None]]
 
 _KEY = "daemon_control"
 _TIMEOUT = 7 * 86400.0  # A build may take any time, and a lost link ends the query by itself.
@@ -42,12 +43,7 @@ class ControlService(Router):
     `gone` is set when the sender gives up, dies or is cut off.
     """
 
-    def __init__(
-        self,
-        address: str,
-        credentials: Credentials,
-        handle: Callable[[bytes, Reply, asyncio.Event], Awaitable[None]],
-    ) -> None:
+    def __init__(self, address: str, credentials: Credentials, handle: ControlHandler) -> None:
         super().__init__(f"tls/{address}", credentials=credentials)
         self._handle = handle
         self._tasks: set[asyncio.Task[None]] = set()

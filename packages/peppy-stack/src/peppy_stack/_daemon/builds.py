@@ -22,11 +22,6 @@ from .installation import PEPPY
 from .messages import Say, ShippedNode
 from .tasks import in_thread, to_the_end
 
-DAEMON_MARK = "the daemon"
-"""Of the `git` that it runs. No instance has a space in its id."""
-
-_BUILD_MARK = "a build"
-
 
 @dataclass(frozen=True, slots=True)
 class Built:
@@ -66,7 +61,7 @@ def _remove_beside(copy: Path, kept: Collection[Path | None]) -> None:
 
 
 async def _clean_up() -> None:
-    await processes.end([DAEMON_MARK, _BUILD_MARK], (), grace=2)
+    await processes.end([processes.BUILDS], (), grace=2)
     await asyncio.to_thread(copies.remove, folder() / "checkouts")
 
 
@@ -118,7 +113,7 @@ class _Builder:
 
     async def _run_build(self, manifest: NodeManifest, copy: Path, log: Path) -> None:
         self._say(f"Building {manifest.identity}; its log is {log}")
-        env = processes.environment(_BUILD_MARK, copy, {})
+        env = processes.environment(processes.BUILDS, copy, {})
         process = await processes.spawn(_expanded(manifest.build_cmd, env), env, log)
         if status := await process.wait():
             raise StackError(f"its `build_cmd` {processes.ending(status)}\n{logs.quoted(log)}")

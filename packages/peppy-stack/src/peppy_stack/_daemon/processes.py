@@ -10,7 +10,7 @@ import os
 import signal
 import sys
 import time
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -21,6 +21,8 @@ from . import logs
 from .folder import folder
 
 MARK = "PEPPY_PROCESS_MARK"
+BUILDS = "a build"
+"""The name in the mark of `git` and of each `build_cmd`. No instance has a space in its id."""
 
 Survivors = dict[int, int]
 """The session of each process that could not be ended, by its pid."""
@@ -32,6 +34,17 @@ _KILL_SECS = 2
 def mark(name: str = "") -> str:
     """With no name, how every mark of this home begins."""
     return f"{hashlib.sha256(os.fsencode(folder().resolve())).hexdigest()[:16]}/{name}"
+
+
+def inherit(variables: Iterable[tuple[bytes, bytes]]) -> None:
+    """Make these the environment of this process, and so of its nodes, its builds and `git`."""
+    wanted = dict(variables) | {
+        b"PEPPY_HOME": bytes(folder().parent),  # Absolute, because they run in other folders.
+        MARK.encode(): mark(BUILDS).encode(),
+    }
+    for name in os.environb.keys() - wanted.keys():
+        del os.environb[name]
+    os.environb.update(wanted.items() - os.environb.items())
 
 
 def environment(name: str, cwd: Path, variables: Mapping[str, str]) -> dict[str, str]:

@@ -1,34 +1,33 @@
-"""The daemon's process: its lock, its sockets and router, and one launch or stop at a time."""
+"""The daemon's process: its lock, its control socket, and one launch or stop at a time."""
 
 import asyncio
 import logging
 import os
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from contextlib import ExitStack, suppress
 from functools import partial
 from typing import IO
 
 import msgspec
 
-from peppy_validate import RepositoryError, write_atomically
-from peppy_wire import ControlService, Core, Daemon, Network, Router, WireError, stop_signals
+from peppy_wire import Daemon, stop_signals
 
 from .._errors import StackError
-from . import builds, processes
+from . import processes
 from .coordinator import Coordinator
 from .federation import Federation, host_name
 from .folder import folder, socket_path, state_file, take_lock
 from .host import Host
 from .installation import fingerprint
 from .messages import Launch, Say, Stop, answer
-from .peers import Peers, credentials_of
+from .network import joined
+from .peers import Peers
 from .record import Record
 from .tasks import cancel_once
 
 logger = logging.getLogger("peppy.daemon")
 
-_DEFAULT_PORT = 7448
 _MAX_REQUEST_BYTES = 256 * 1024 * 1024
 _POLL_SECS = 5
 _IDLE_SECS = 30
@@ -40,19 +39,8 @@ def run_daemon(on_ready: Callable[[Daemon], None] | None = None) -> None:
     Without `on_ready` it is the daemon of one launch, and ends when it has no stack.
     """
     with _lock() as lock:
-        _set_environment(os.environb.items())
+        processes.inherit(os.environb.items())
         asyncio.run(_Service(lock, transient=on_ready is None).run(on_ready))
-
-
-def _set_environment(variables: Iterable[tuple[bytes, bytes]]) -> None:
-    """That of this process, which its nodes, builds and `git` inherit."""
-    wanted = dict(variables) | {
-        b"PEPPY_HOME": bytes(folder().parent),  # Absolute, because they run in other folders.
-        processes.MARK.encode(): processes.mark(builds.DAEMON_MARK).encode(),
-    }
-    for name in os.environb.keys() - wanted.keys():
-        del os.environb[name]
-    os.environb.update(wanted.items() - os.environb.items())
 
 
 def _lock() -> IO[str]:
@@ -71,7 +59,7 @@ class _Service:
         with suppress(StackError):  # It is refused at a launch, but must not prevent a stop.
             self._federation = Federation.load()
         self._record = Record.load()
-        self._crashed = self._record.daemon_pid is not None
+        self._crashed = self._record.daemon_pid is not None or self._record.here.open
         self._record.core_node = self._federation.name if self._federation else host_name()
         self._record.elsewhere.pop(self._record.core_node, None)
         self._record.daemon_pid = os.getpid()
@@ -101,12 +89,12 @@ class _Service:
             keeping.cancel()
             server.close()
             if self._launching or self._crashed or self._host.busy or self._record.stack:
-                with suppress(StackError):
-                    await self._stop(logger.info)
+                await self._stop_at_exit()
             if self._clients:
                 await asyncio.wait(self._clients, timeout=1)
         finally:
             self._network.close()
+            state_file().unlink(missing_ok=True)
             self._record.daemon_pid = None
             self._record.save()
 
@@ -119,37 +107,9 @@ class _Service:
                 say(f"Warning: {problem}")
             self._crashed = False
         if not self._host.core:
-            try:
-                self._host.core = self._join()
-            except (WireError, RepositoryError) as error:
-                self._network.close()
-                raise StackError(str(error)) from None
+            network = joined(self._record.core_node, self._federation, self._obey)
+            self._host.core = self._network.enter_context(network)
         return Daemon(self._host.core.name, self._host.core.network)
-
-    def _join(self) -> Core:
-        federation, network = self._federation, self._network
-        listen = federation and federation.listen
-        try:
-            router = Router(
-                f"tcp/127.0.0.1:{_messaging_port()}",
-                credentials=credentials_of(federation) if federation else None,
-                also_listen=[listen.bound.messages] if listen else [],
-                connect=[p.messages for p in federation.peers.values()] if federation else [],
-            )
-        except WireError as error:
-            raise StackError(
-                f"{error}\nIf another daemon has the port, choose one with PEPPY_MESSAGING_PORT. "
-                "To serve a stack that Peppy's own daemon runs, use `peppy mcp run --link`."
-            ) from None
-        network.enter_context(router)
-        core = Core(self._record.core_node, Network((router.endpoint,)))
-        network.callback(core.close)
-        if federation and listen:
-            credentials = credentials_of(federation)
-            network.enter_context(ControlService(listen.bound.control, credentials, self._obey))
-        write_atomically(state_file(), Daemon(core.name, core.network).render())
-        network.callback(state_file().unlink, missing_ok=True)
-        return core
 
     def _require_current(self, installation: str | None = None) -> None:
         if self._ending.is_set():
@@ -221,7 +181,7 @@ class _Service:
             cancel_once(self._polling)
             self._require_current(launch.installation)
             if self._transient:  # Its user never started it, and expects their own shell's.
-                _set_environment(launch.environment)
+                processes.inherit(launch.environment)
             await self._open(say)
             await self._coordinator.launch(launch, say)
 
@@ -233,6 +193,12 @@ class _Service:
             self._crashed = False
         if problems:
             raise StackError("\n".join(problems.values()))
+
+    async def _stop_at_exit(self) -> None:
+        try:
+            await self._stop(logger.info)
+        except StackError as error:
+            logger.error("%s", error)
 
     async def _keep_house(self) -> None:
         idle = 0
@@ -248,13 +214,6 @@ class _Service:
             if not self._turn.locked():
                 self._polling = asyncio.create_task(self._coordinator.poll())
                 await asyncio.wait([self._polling])
-
-
-def _messaging_port() -> int:
-    written = os.environ.get("PEPPY_MESSAGING_PORT", "").strip() or str(_DEFAULT_PORT)
-    if not (written.isascii() and written.isdigit() and 0 < int(written[:9]) < 65536):
-        raise StackError(f"PEPPY_MESSAGING_PORT must be a port from 1 to 65535, not `{written}`")
-    return int(written)
 
 
 async def _until_closed(reader: asyncio.StreamReader) -> None:
