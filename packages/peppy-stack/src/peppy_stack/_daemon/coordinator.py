@@ -86,7 +86,7 @@ class Coordinator:
                     await self._send(name, Stop(wave), say)
             except StackError as error:
                 running = ", ".join(e.instance_id for e in record.shares[name].instances if e.live)
-                problems[name] = f"{error}; there, {running or 'the stack'} may still be running"
+                problems[name] = f"{error}; {running or 'the stack'} may still be running"
                 lost.add(name)
 
         waves = {e.wave for share in record.shares.values() for e in share.instances if e.live}
