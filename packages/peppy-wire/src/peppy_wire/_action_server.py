@@ -31,6 +31,7 @@ Work = Callable[[Goal], Message | None]
 
 RETENTION_SECS = 30.0
 _REMEMBERED_IDS = 4096
+_LAST_POLL_SECS = 1.0
 _SILENCE_SECS = 10.0  # As long as Zenoh gives a silent link.
 
 
@@ -38,6 +39,7 @@ _SILENCE_SECS = 10.0  # As long as Zenoh gives a silent link.
 class _Running:
     caller: tuple[str, str]
     cancel: threading.Event = field(default_factory=threading.Event)
+    collected: threading.Event = field(default_factory=threading.Event)
     thread: threading.Thread | None = None
 
 
@@ -158,6 +160,8 @@ class ActionServer:
             for _, poll in polls:
                 poll.respond(result)
             self._publish(goal_id, envelopes.END_OF_FEEDBACK)
+            if self._stopping and not polls:  # The poll for a young goal is still on its way.
+                running.collected.wait(_LAST_POLL_SECS)
             with self._lock:  # Last, so that `join` waits for the replies above.
                 del self._running[goal_id]
 
@@ -193,7 +197,10 @@ class ActionServer:
             else:
                 self._polls.setdefault(goal_id, []).append((time.monotonic(), request))
                 return
+            running = self._running.get(goal_id)
         request.respond(result)
+        if running:
+            running.collected.set()
 
     def _on_pulse(self, sample: zenoh.Sample) -> None:
         with self._lock:
