@@ -71,19 +71,26 @@ def one_round(folder, size):
     yield "`peppy mcp catalog` from the caches", timed("tools", PEPPY, "mcp", "catalog", identity)
 
 
-def main(scratch):
+def measure(one_round, sizes, noun):
+    """Print the medians of interleaved rounds, and give every time by label and size."""
     times = {}
-    for size in SIZES:
-        prepare(scratch / str(size), size)
     for _ in range(ROUNDS):
-        for size in SIZES:
-            for label, seconds in one_round(scratch / str(size), size):
+        for size in sizes:
+            for label, seconds in one_round(size):
                 times.setdefault(label, {}).setdefault(size, []).append(seconds)
 
-    print(f"| Seconds | {' | '.join(f'{size:,} documents' for size in SIZES)} |\n|---|---|---|---|")
+    print(f"| Seconds | {' | '.join(f'{size:,} {noun}' for size in sizes)} |")
+    print("|---" * (len(sizes) + 1) + "|")
     for label, row in times.items():
-        cells = (f"{median(row[size]):.2f}" if size in row else "" for size in SIZES)
+        cells = (f"{median(row[size]):.2f}" if size in row else "not run" for size in sizes)
         print(f"| {label} | {' | '.join(cells)} |")
+    return times
+
+
+def main(scratch):
+    for size in SIZES:
+        prepare(scratch / str(size), size)
+    times = measure(lambda size: one_round(scratch / str(size), size), SIZES, "documents")
     ours = {size: median(runs) for size, runs in times[CHECK].items()}
     megabytes = sum(file.stat().st_size for file in scratch.glob("1000/hub/**/*.json5")) / 1e6
     print(f"\n1,000 documents are {megabytes:.1f} MB.")

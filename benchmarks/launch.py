@@ -7,10 +7,10 @@ import json
 import os
 import socket
 import tempfile
+from functools import partial
 from pathlib import Path
-from statistics import median
 
-from hub import PEPPY, ROUNDS, timed
+from hub import PEPPY, measure, timed
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SIZES = (3, 50)
@@ -33,10 +33,10 @@ def write_launcher(path, size):
         {"source": {"exposures": ["camera_and_recording:v1"]}, "instances": [server]},
     ]
     path.write_text(json.dumps({"peppy_schema": "launcher/v1", "deployments": deployments}))
-    return path
 
 
 def one_round(launcher, size):
+    write_launcher(launcher, size)
     yield "`peppy stack resolve`", timed("/v1/mcp", PEPPY, "stack", "resolve", launcher)
     if size in RESOLVED_ONLY:
         return
@@ -56,17 +56,7 @@ def main(scratch):
     timed("listed in", PEPPY, "repo", "init", "--empty")
     timed("Added", PEPPY, "repo", "add", EXAMPLES)
     timed("items", PEPPY, "repo", "refresh")
-    sizes, times = (*SIZES, *RESOLVED_ONLY), {}
-    for _ in range(ROUNDS):
-        for size in sizes:
-            for label, seconds in one_round(write_launcher(scratch / "a.json5", size), size):
-                times.setdefault(label, {}).setdefault(size, []).append(seconds)
-
-    print(f"| Seconds | {' | '.join(f'{size:,} instances' for size in sizes)} |")
-    print("|---" * (len(sizes) + 1) + "|")
-    for label, row in times.items():
-        cells = (f"{median(row[size]):.2f}" if size in row else "not run" for size in sizes)
-        print(f"| {label} | {' | '.join(cells)} |")
+    measure(partial(one_round, scratch / "a.json5"), (*SIZES, *RESOLVED_ONLY), "instances")
 
 
 if __name__ == "__main__":

@@ -10,6 +10,8 @@ from peppy_wire import Network, Router
 from support import conformance
 from support.client import Client
 from support.documents import SHARED, bench
+from support.hubs import hub
+from support.launchers import add, robot
 from support.seams import InlineExecutor, ManualClock, ScriptedBridge
 from support.stacks import Machine, started_under
 
@@ -46,6 +48,16 @@ def responses(monkeypatch):
     if SHARED.is_dir():
         for recording in recordings:
             recording.validate()
+
+
+@pytest.fixture
+def in_a_hub(tmp_path, monkeypatch):
+    monkeypatch.chdir(hub(tmp_path / "hub"))
+
+
+@pytest.fixture
+def beside_a_robot(in_a_hub):
+    add(robot())
 
 
 @pytest.fixture

@@ -17,8 +17,10 @@ from peppy_validate import (
     write_index,
 )
 from support.documents import FIXTURES, INDEX, ROOT, edited, write
-from support.hubs import document, hub, swap
+from support.hubs import document, swap
 from support.launchers import PIN, ROBOT, add, deploy, instance, launcher, node, robot, serve, slot
+
+pytestmark = pytest.mark.usefixtures("in_a_hub")
 
 BENCH = (FIXTURES / "bench.json5").read_text()
 TARGETS = BENCH[BENCH.index("targets: {") : BENCH.rindex("}")]
@@ -300,11 +302,6 @@ CASES = {
 
 # What a case finds first: of two different pins, one cannot be the contract's hash.
 BEFORE = {"too-many-violations": ["invalid-value"] * 1000, "pin-clash": ["pin-mismatch"]}
-
-
-@pytest.fixture(autouse=True)
-def in_a_hub(tmp_path, monkeypatch):
-    monkeypatch.chdir(hub(tmp_path / "hub"))
 
 
 @pytest.mark.parametrize("rule", CASES)

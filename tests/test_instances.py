@@ -11,7 +11,6 @@ import pytest
 
 from peppy_validate import Folders, all_violations, resolve_launcher, text_report
 from support.documents import REMOVE, array, optional
-from support.hubs import hub
 from support.launchers import (
     PIN,
     ROBOT,
@@ -32,11 +31,7 @@ from support.launchers import (
     told,
 )
 
-
-@pytest.fixture(autouse=True)
-def in_a_hub(tmp_path, monkeypatch):
-    monkeypatch.chdir(hub(tmp_path / "hub"))
-    add(robot())
+pytestmark = pytest.mark.usefixtures("beside_a_robot")
 
 
 def default(token, value):

@@ -52,7 +52,7 @@ async def test_the_example_is_launched_listed_served_and_stopped(machine, tmp_pa
     assert url(port) in machine.ok("stack", "launch", LAUNCHER)
 
     rows = [line.replace("│", " ").split() for line in machine.ok("stack", "list").splitlines()]
-    assert rows[-7:-4] == [["Instance", "endpoints"], [], rows[-5]]
+    assert rows[-7:-5] == [["Instance", "endpoints"], []]
     assert (rows[-4], rows[-2]) == (
         ["NODE", "INSTANCE", "ENDPOINT"],
         [SERVER, "mcp_server", url(port)],

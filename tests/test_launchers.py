@@ -30,16 +30,11 @@ from support.launchers import (
     refusals,
     refused,
     resolve,
-    robot,
     serve,
     told,
 )
 
-
-@pytest.fixture(autouse=True)
-def in_a_hub(tmp_path, monkeypatch):
-    monkeypatch.chdir(hub(tmp_path / "hub"))
-    add(robot())
+pytestmark = pytest.mark.usefixtures("beside_a_robot")
 
 
 def cached(source=None):

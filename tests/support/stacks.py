@@ -11,7 +11,8 @@ import psutil
 
 from peppy_validate import write_index
 from support.documents import EXAMPLES, FIXTURES, write
-from support.hubs import document, swap
+from support.hubs import swap
+from support.launchers import deploy, launcher, node
 from support.processes import PEPPY, free_port, peppy, running
 
 LAUNCHER = "mcp_camera_and_recording"
@@ -110,15 +111,9 @@ def url(port):
 def probe(folder, **execution):
     """Adds the node `probe:v1`, which may link to others of its kind, to a repository."""
     slot = {"name": "probe", "tag": "v1", "link_id": "needs", "cardinality": "zero_or_more"}
-    node = document("node", "probe")
-    node["manifest"]["depends_on"] = {"nodes": [slot]}
-    node["execution"] = {
-        "language": "python",
-        "parameters": {"mode": {"$type": "string", "$default": "plain"}},
-        "run_cmd": ["python", "probe.py"],
-        **execution,
-    }
-    write(folder / "probe/peppy.json5", node)
+    written = node("probe", {"mode": {"$type": "string", "$default": "plain"}}, nodes=[slot])
+    written["execution"] |= {"run_cmd": ["python", "probe.py"], **execution}
+    write(folder / "probe/peppy.json5", written)
     shutil.copy(FIXTURES / "probe.py", folder / "probe")
     write_index(folder)
     return folder
@@ -130,5 +125,4 @@ def instance(name, mode="plain", needs=(), **rest):
 
 def probes(path, *instances, **rest):
     """A launcher of these instances of `probe:v1`."""
-    deployment = {"source": {"name": "probe:v1"}, "instances": instances}
-    return write(path, {"peppy_schema": "launcher/v1", "deployments": [deployment], **rest})
+    return write(path, launcher(deploy("probe", *instances), **rest))

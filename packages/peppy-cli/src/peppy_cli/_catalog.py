@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ._options import contracts_option, resolver
+from ._options import contracts_option, require_ok, resolver
 
 if TYPE_CHECKING:
     from peppy_mapping import Catalog
@@ -14,13 +14,10 @@ if TYPE_CHECKING:
 
 def load_catalogs(exposures: Sequence[str], contracts: Sequence[str]) -> "list[Catalog]":
     """The catalogs, or else the report on stderr and status 1."""
-    from peppy_validate import check_deployment, text_report
+    from peppy_validate import check_deployment
 
     results = check_deployment(exposures, resolver(contracts))
-    if report := text_report(results):
-        click.echo(report, err=True)
-    if not all(checked.ok for checked in results):
-        raise SystemExit(1)
+    require_ok(results)
     return [checked.catalog for checked in results if checked.catalog]
 
 

@@ -77,6 +77,16 @@ def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"
 
 
+def require_ok(results: "Sequence[Checked]") -> None:
+    """Print the report on stderr, and exit with 1 if it has an error."""
+    from peppy_validate import text_report
+
+    if report := text_report(results):
+        click.echo(report, err=True)
+    if not all(checked.ok for checked in results):
+        raise SystemExit(1)
+
+
 def finish(results: "Sequence[Checked]", style: str, success: str) -> NoReturn:
     """Print the report, and exit with 1 if it has an error."""
     from peppy_validate import github_report, json_report, sarif_report, text_report

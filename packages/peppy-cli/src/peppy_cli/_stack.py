@@ -2,14 +2,13 @@
 
 import json
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import asdict, replace
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, TypeVar
 
 import click
 
 from ._extra import needs_stack
-from ._options import contracts_option, counted, named_at, resolver, say, say_all
+from ._options import contracts_option, counted, named_at, require_ok, resolver, say, say_all
 from ._table import table
 
 if TYPE_CHECKING:
@@ -86,6 +85,8 @@ def launch(**options: Any) -> None:
 @json_option
 def list_(as_json: bool) -> None:
     """Show the instances of the running stack, and the endpoints that they serve."""
+    from dataclasses import asdict, replace
+
     with needs_stack():
         import peppy_stack
 
@@ -111,7 +112,7 @@ def _plan(
     launcher: str, places: dict[str, str], local: bool, contracts: Sequence[str], to_launch: bool
 ) -> "Plan":
     """The plan, or else the report on stderr and status 1."""
-    from peppy_validate import resolve_launcher, text_report
+    from peppy_validate import resolve_launcher
 
     if places and local:
         raise click.UsageError("give either --place or --local, not both")
@@ -125,10 +126,8 @@ def _plan(
     resolved = resolve_launcher(
         launcher, resolver(contracts), bound or None, local=local, to_launch=to_launch
     )
-    if report := text_report(resolved.results):
-        click.echo(report, err=True)
-    if resolved.plan is None:
-        raise SystemExit(1)
+    require_ok(resolved.results)
+    assert resolved.plan
     return resolved.plan
 
 
@@ -138,7 +137,7 @@ def _plan_lines(plan: "Plan") -> Iterator[str]:
         node = plan.nodes[each.node]
         yield ""
         yield f"{each.instance_id} ({each.node})"
-        yield f"  source     {node.to_json()['source']}"
+        yield f"  source     {node.source}"
         if each.placeholder:
             yield f"  core node  {each.placeholder}{f'@{each.core_node}' if each.core_node else ''}"
         if each.arguments:

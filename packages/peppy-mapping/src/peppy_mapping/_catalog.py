@@ -99,6 +99,11 @@ class Catalog:
     tools: tuple[ServiceTool, ...]
     tasks: tuple[ActionTool, ...]
 
+    @property
+    def path(self) -> str:
+        """Of its endpoint, on the server's port."""
+        return f"/{self.name}/{self.tag}/mcp"
+
     def to_json(self) -> dict[str, Any]:
         """The public part, as `peppy mcp catalog` prints it."""
         return {

@@ -38,7 +38,7 @@ class Endpoint:
         self, catalog: Catalog, bridges: Mapping[str, Bridge], clock: Clock | None = None
     ) -> None:
         self.catalog = catalog
-        self.path = f"/{catalog.name}/{catalog.tag}/mcp"
+        self.path = catalog.path
         self.subscriptions = Subscriptions()
         self._clock = clock or Clock()
         self._closing = False

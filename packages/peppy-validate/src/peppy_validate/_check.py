@@ -64,6 +64,10 @@ def together(drafts: Iterable[tuple[Checked, Exposure | None]]) -> list[Checked]
     return results
 
 
+def unparsed(error: InvalidDocument, kind: str) -> Checked:
+    return Checked(error.violations[0].path, None, error.violations, kind=kind)
+
+
 def is_identity(reference: str) -> bool:
     return bool(_IDENTITY.fullmatch(reference)) and not os.path.exists(reference)
 
@@ -87,7 +91,7 @@ def _check(reference: str, resolver: Resolver) -> tuple[Checked, Exposure | None
         violation = Violation("exposure-unresolved", str(error), reference, hint=error.hint)
         return Checked(reference, None, (violation,)), None
     except InvalidDocument as error:
-        return Checked(error.violations[0].path, None, error.violations), None
+        return unparsed(error, "mcp_exposure"), None
 
 
 def _validate(

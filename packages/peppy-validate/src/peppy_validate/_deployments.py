@@ -14,7 +14,7 @@ from peppy_schema import (
     Review,
 )
 
-from ._check import Checked, check_document, together
+from ._check import Checked, check_document, together, unparsed
 from ._check_node import CheckedNode, check_node
 from ._members import listing
 from ._places import Unresolved
@@ -74,9 +74,7 @@ class Deployments:
             else:
                 self._review.add([Finding("exposure-unresolved", at, str(error), error.hint)])
         except InvalidDocument as error:
-            self.results.append(
-                Checked(error.violations[0].path, None, error.violations, kind=kind)
-            )
+            self.results.append(unparsed(error, kind))
         return self._documents.get((kind, identity))
 
     def _node(self, identity: str, at: Pointer) -> Deployed | None:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 
 from ._home import RepositoryError
+from ._index import is_inside
 from ._source import Source, redacted
 
 _SILENCE_SECS = 60
@@ -43,9 +44,15 @@ class Checkout:
     path: str
     """From the root of the repository."""
 
-    def fetch(self, folder: Path, on_progress: Progress) -> None:
+    def fetch(self, folder: Path) -> None:
         """Put the commit's files into the empty `folder`. Raises `RepositoryError`."""
-        check_out(Source("git", self.url, self.commit), folder, on_progress)
+        check_out(Source("git", self.url, self.commit), folder, lambda _: None)
+
+    def file_in(self, folder: Path) -> Path:
+        """The document among the fetched files. Raises `RepositoryError`."""
+        if not is_inside(file := folder / self.path, folder):
+            raise RepositoryError(f"{self.path} leaves its repository")
+        return file
 
     def for_another_machine(self) -> "Checkout":
         """Without a token in the URL. The user name in an ssh URL is no secret, and is needed."""

@@ -72,8 +72,6 @@ class RepositoryCache:
     def __init__(self, listing: Listing) -> None:
         self._listing = listing
         self.claims: dict[Key, CachedItem] = {item.key: item for item in listing.items}
-        self.checkouts: dict[Document, Checkout] = {}
-        """Of each document that was found, if this is a git repository."""
 
     def find(self, kind: str, identity: str) -> Document | None:
         subject, repository = f"{kind} `{identity}`", self._listing.repository
@@ -87,7 +85,9 @@ class RepositoryCache:
         if item.text is None:
             message = f"{subject} of {repository} cannot be read: {item.problem}"
             raise Unresolved(message, "fix it there, and run `peppy repo refresh`")
-        document = parse_document(item.text.encode(), repository.source.label(item.path))
-        if item.commit:
-            self.checkouts[document] = Checkout(repository.source.location, item.commit, item.path)
-        return document
+        return parse_document(item.text.encode(), repository.source.label(item.path))
+
+    def checkout(self, kind: str, identity: str) -> Checkout | None:
+        """Of a document that it holds, if this is a git repository."""
+        item, source = self.claims[kind, identity], self._listing.repository.source
+        return Checkout(source.location, item.commit, item.path) if item.commit else None

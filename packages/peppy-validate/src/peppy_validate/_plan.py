@@ -17,6 +17,10 @@ class PlannedNode:
     """Where its files are in git. Without it, they are in the folder of its manifest."""
     server: Server | None = None
 
+    @property
+    def source(self) -> str:
+        return str(self.checkout or self.manifest.document.path)
+
     def to_json(self) -> dict[str, Any]:
         manifest = self.manifest
         slots = {
@@ -24,7 +28,7 @@ class PlannedNode:
             for link_id, slot in manifest.slots.items()
         }
         return {
-            "source": str(self.checkout or manifest.document.path),
+            "source": self.source,
             "sha256": manifest.document.sha256,
             "implements": [slot.identity for slot in manifest.implements],
             "slots": slots,

@@ -20,7 +20,7 @@ from peppy_schema import (
     read_document,
 )
 
-from ._check import Checked
+from ._check import Checked, unparsed
 from ._deployments import BESIDE_PEPPY, Deployments
 from ._instances import Instances
 from ._placement import Places, check_places
@@ -60,9 +60,7 @@ def resolve_launcher(
         violation = Violation("launcher-unresolved", str(error), reference, hint=error.hint)
         return Resolved([Checked(reference, None, (violation,), kind="launcher")])
     except InvalidDocument as error:
-        return Resolved(
-            [Checked(error.violations[0].path, None, error.violations, kind="launcher")]
-        )
+        return Resolved([unparsed(error, "launcher")])
     if local:
         places = dict.fromkeys(launcher.core_nodes)
     elif to_launch:

@@ -33,6 +33,7 @@ class Resolver:
         self._drafts: dict[Document, ContractDraft] = {}
         self._resolved: dict[str, ContractDraft | Unresolved | InvalidDocument] = {}
         self._known: dict[str, list[str]] = {}
+        self._checkouts: dict[Document, Checkout] = {}
 
     def including(self, folders: Iterable[Folder]) -> "Resolver":
         """One that also searches `folders`: after its own, and before the caches."""
@@ -72,6 +73,8 @@ class Resolver:
         """Raises `Unresolved`, or `InvalidDocument` if the file that claims it is unusable."""
         for place in self._places():
             if document := place.find(kind, identity):
+                if isinstance(place, RepositoryCache) and (found := place.checkout(kind, identity)):
+                    self._checkouts[document] = found
                 return document
         searched = [str(folder.path) for folder in self._folders]
         reasons = []
@@ -84,11 +87,7 @@ class Resolver:
 
     def checkout(self, document: Document) -> Checkout | None:
         """Where a document that it found is in git. `None` for one from the filesystem."""
-        caches = (place for place in self._places() if isinstance(place, RepositoryCache))
-        try:
-            return next(filter(None, (cache.checkouts.get(document) for cache in caches)), None)
-        except Unresolved:  # The repositories cannot be listed, so it was found in a folder.
-            return None
+        return self._checkouts.get(document)
 
     def _places(self) -> Iterator[Folder | RepositoryCache]:
         yield from self._folders

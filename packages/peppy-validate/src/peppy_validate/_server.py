@@ -39,7 +39,7 @@ class Server:
         return tuple(used[identity] for identity in sorted(used))
 
     def urls(self, port: int) -> list[str]:
-        return [f"http://127.0.0.1:{port}/{each.name}/{each.tag}/mcp" for each in self.catalogs]
+        return [f"http://127.0.0.1:{port}{each.path}" for each in self.catalogs]
 
     def to_spec(self) -> dict[str, Any]:
         """All that is needed to derive it again, with no repository."""

@@ -3,7 +3,6 @@
 import asyncio
 import hashlib
 import json
-import os
 import re
 import secrets
 import tempfile
@@ -86,7 +85,7 @@ class _Builder:
             checkout, path = None, Path(node.path)
             if node.checkout:
                 checkout = await self._fetch(node.checkout)
-                path = checkout / node.checkout.path
+                path = node.checkout.file_in(checkout)
             manifest = _manifest(path, node)
             # A build would take a copied environment for its own, and so change the original.
             skipped = (".git", ".venv") if manifest.build_cmd else (".git",)
@@ -104,12 +103,9 @@ class _Builder:
             self._say(f"Fetching {checkout}")
             (folder() / "checkouts").mkdir(exist_ok=True)
             root = Path(tempfile.mkdtemp(dir=folder() / "checkouts")).resolve()
-            await asyncio.to_thread(checkout.fetch, root, lambda _: None)
+            await asyncio.to_thread(checkout.fetch, root)
             self._checkouts[key] = root
-        root = self._checkouts[key]
-        if not Path(os.path.realpath(root / checkout.path)).is_relative_to(root):
-            raise StackError(f"{checkout.path} leaves its repository")
-        return root
+        return self._checkouts[key]
 
     async def _run_build(self, manifest: NodeManifest, copy: Path, log: Path) -> None:
         self._say(f"Building {manifest.identity}; its log is {log}")

@@ -71,7 +71,8 @@ class Coordinator:
         await all_of(ask(name) for name in self._open_peers() if name in self._peers.names)
 
     async def _stop(self, say: Say, sender: Owner | None) -> dict[str, str]:
-        record, problems, lost = self._record, {}, set()
+        record = self._record
+        problems: dict[str, str] = {}
         for name in self._open_peers():
             record.elsewhere[name].stopping = True
             if name not in self._peers.names:
@@ -87,11 +88,11 @@ class Coordinator:
             except StackError as error:
                 running = ", ".join(e.instance_id for e in record.shares[name].instances if e.live)
                 problems[name] = f"{error}; {running or 'the stack'} may still be running"
-                lost.add(name)
 
         waves = {e.wave for share in record.shares.values() for e in share.instances if e.live}
         for wave in sorted({0, *waves}, reverse=True):
-            await all_of(stop(name, wave) for name in {self._name, *self._open_peers()} - lost)
+            names = {self._name, *self._open_peers()} - problems.keys()
+            await all_of(stop(name, wave) for name in names)
         record.save()
         return problems
 

@@ -79,6 +79,7 @@ class _Service:
         self._record.save()
         try:
             if on_ready:
+                self._require_current()
                 on_ready(await self._open(logger.info))
             with socket_path() as path:
                 server = await asyncio.start_unix_server(
@@ -100,7 +101,6 @@ class _Service:
 
     async def _open(self, say: Say) -> Daemon:
         """Clean up first: a killed daemon's nodes would join the new router, and move again."""
-        self._require_current()
         if self._crashed:
             say("Cleaning up after a daemon that was killed")
             for problem in (await self._coordinator.stop(say, anyones=True)).values():
