@@ -297,6 +297,24 @@ async def test_a_repeated_signal_does_not_cut_a_provider_s_stop_short(network):
         assert process.wait(20) == 0
 
 
+SIGNALLED_THREAD = """
+import signal, sys, threading
+from peppy_wire import Network, Node, RuntimeConfig
+
+def take_the_signal():
+    signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+
+with Node(RuntimeConfig(network=Network((sys.argv[1],)))) as node:
+    threading.Timer(1, take_the_signal).start()
+    node.serve()
+"""
+
+
+def test_a_signal_that_does_not_interrupt_the_main_thread_still_ends_a_node(network):
+    with running(sys.executable, "-c", SIGNALLED_THREAD, *network.endpoints) as process:
+        assert process.wait(20) == 0
+
+
 def test_a_provider_s_mistakes_are_named(network):
     with Node(RuntimeConfig(ADDRESS, network)) as node:
         rig = node.implement(RIG)

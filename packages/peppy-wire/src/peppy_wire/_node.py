@@ -4,7 +4,8 @@ import logging
 import signal
 import threading
 import time
-from queue import SimpleQueue
+from contextlib import suppress
+from queue import Empty, SimpleQueue
 from typing import Any, Self
 
 import zenoh
@@ -63,7 +64,11 @@ class Node:
                 previous = signal.signal(number, lambda *_: self._wake.put(None))
                 self._previous_handlers.setdefault(number, previous)
         self._lifecycle("node_health")
-        self._wake.get()
+        # A signal that comes just before the wait, or to another thread, does not interrupt it,
+        # and its handler runs only once this thread does.
+        while True:
+            with suppress(Empty):
+                return self._wake.get(timeout=_HOUSEKEEPING_SECS)
 
     def stop(self) -> None:
         """Make `serve()` return."""
