@@ -7,6 +7,7 @@ import click
 
 from ._catalog import catalog
 from ._check import check, schema
+from ._config import config
 from ._node import node
 from ._repo import repo
 from ._serve import demo, run, serve
@@ -34,6 +35,7 @@ main.add_command(service)
 main.add_command(stack)
 mcp.add_command(catalog)
 mcp.add_command(check)
+mcp.add_command(config)
 mcp.add_command(run)
 mcp.add_command(schema)
 mcp.add_command(serve)

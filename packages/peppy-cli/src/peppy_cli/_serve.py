@@ -2,98 +2,73 @@
 
 import json
 from collections.abc import Sequence
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
 
 import click
 
-from ._catalog import load_catalogs
+from ._deployment import Targets, is_given, port_option, target_options
 from ._extra import serving
-from ._options import contracts_option
 
 if TYPE_CHECKING:
     from peppy_stack import Served
 
-port_option = click.option(
-    "--port",
-    metavar="N",
-    type=click.IntRange(0, 65535),
-    default=8900,
-    show_default=True,
-    help="The port on 127.0.0.1; 0 picks a free one.",
+stdio_option = click.option(
+    "--stdio", is_flag=True, help="Serve on standard input and output, for a host that starts us."
+)
+
+profile_option = click.option(
+    "--profile",
+    type=click.Choice(["full", "tools"]),
+    help="`tools` has names without dots, a tool for each resource, and actions inside the call. "
+    "A URL may name its own.  [default: full, or with --stdio tools]",
 )
 
 
 @click.command()
 @port_option
-def demo(port: int) -> None:
+@stdio_option
+@profile_option
+def demo(**transport: Any) -> None:
     """Serve a simulated camera and recorder."""
+    _check_transport(transport)
     with serving():
         import peppy_stack
 
         def on_ready(served: "Served") -> None:
             _announce(served)
-            click.echo(
-                f"\nTry this, or point an MCP client at the URL:\n\n{_curl(served.urls[0])}\n"
-            )
+            for url in served.urls:
+                curl = _curl(url if transport["profile"] != "tools" else f"'{url}?profile=full'")
+                command = peppy_stack.claude_code_command(url)
+                click.echo(f"\nTry this:\n\n{curl}\n")
+                click.echo(
+                    f"Or let a model look (other hosts: `peppy mcp config`):\n\n  {command}\n"
+                )
 
-        peppy_stack.run(peppy_stack.demo(port), on_ready)
-
-
-def _parse_links(
-    context: click.Context, option: click.Parameter, values: Sequence[str]
-) -> dict[str, tuple[str, str | None]]:
-    links: dict[str, tuple[str, str | None]] = {}
-    for value in values:
-        target, _, where = value.partition("=")
-        instance, at, core_node = where.partition("@")
-        if not target or not instance or (at and not core_node):
-            raise click.BadParameter(f"{value!r} is not TARGET=INSTANCE[@CORE_NODE]")
-        if target in links:
-            raise click.BadParameter(f"target {target!r} is linked twice")
-        links[target] = instance, core_node or None
-    return links
+        peppy_stack.run(replace(peppy_stack.demo(), **transport), on_ready)
 
 
 @click.command()
 @click.argument("exposures", metavar="EXPOSURE...", nargs=-1, required=True)
-@contracts_option
+@target_options
 @port_option
+@stdio_option
+@profile_option
 @click.option(
-    "--mock", is_flag=True, help="Fill each target with a provider made from its contract."
-)
-@click.option(
-    "--link",
-    "links",
-    metavar="TARGET=INSTANCE[@CORE_NODE]",
+    "--allow-host",
+    "allow_hosts",
+    metavar="HOST",
     multiple=True,
-    callback=_parse_links,
-    help="Fill a target with a running instance. Give one for each target.",
+    help="Also accept this Host, for a proxy.",
 )
 @click.option(
-    "--connect",
-    metavar="tcp/HOST:PORT",
-    help="The stack's Zenoh router.  [default: that of the daemon running here]",
+    "--allow-origin",
+    "allow_origins",
+    metavar="ORIGIN",
+    multiple=True,
+    help="Also accept this Origin, for a proxy.",
 )
-@click.option("--listen", metavar="tcp/HOST:PORT", help="Host the Zenoh router in this process.")
-@click.option("--namespace", metavar="NS", help="The stack's Zenoh namespace.  [default: local]")
-@click.option(
-    "--allow-host", metavar="HOST", multiple=True, help="Also accept this Host, for a proxy."
-)
-@click.option(
-    "--allow-origin", metavar="ORIGIN", multiple=True, help="Also accept this Origin, for a proxy."
-)
-def run(
-    exposures: Sequence[str],
-    contracts: Sequence[str],
-    port: int,
-    mock: bool,
-    links: dict[str, tuple[str, str | None]],
-    connect: str | None,
-    listen: str | None,
-    namespace: str | None,
-    allow_host: Sequence[str],
-    allow_origin: Sequence[str],
-) -> None:
+def run(exposures: Sequence[str], **options: Any) -> None:
     """Check each EXPOSURE and serve it until Ctrl-C.
 
     EXPOSURE is a file or a name:tag. Each is served at /NAME/TAG/mcp.
@@ -101,28 +76,17 @@ def run(
     \b
     Examples:
       peppy mcp run camera_and_recording:v1 --contracts examples --mock
-      peppy mcp run arm.json5 --contracts hub --link arm=left_arm_inst
+      peppy mcp run arm.json5 --contracts hub --link arm=left_arm_inst --stdio
     """
-    if mock == bool(links):
-        raise click.UsageError("give either --mock, or a --link for each target")
-    if connect and listen:
-        raise click.UsageError("give either --connect or --listen, not both")
+    targets = Targets(*map(options.pop, Targets._fields))
+    targets.check_usage()
+    _check_transport(options)
+    if options["stdio"] and len(exposures) > 1:
+        raise click.UsageError("--stdio serves one exposure")
     with serving():
         import peppy_stack
 
-        catalogs = load_catalogs(exposures, contracts)
-        deployment = peppy_stack.Deployment(
-            catalogs,
-            links={target: peppy_stack.Link(*link) for target, link in links.items()},
-            providers=peppy_stack.mocks(catalogs) if mock else {},
-            port=port,
-            connect=connect,
-            listen=listen,
-            namespace=namespace,
-            allow_hosts=allow_host,
-            allow_origins=allow_origin,
-        )
-        peppy_stack.run(deployment, _announce)
+        peppy_stack.run(targets.deployment(exposures, **options), _announce)
 
 
 @click.command()
@@ -134,28 +98,23 @@ def serve() -> None:
         peppy_stack.serve_built_in()
 
 
+def _check_transport(options: dict[str, Any]) -> None:
+    for_http = is_given("port") or options.get("allow_hosts") or options.get("allow_origins")
+    if options["stdio"] and for_http:
+        raise click.UsageError("--stdio opens no port, so it takes no --port and no --allow-...")
+
+
 def _announce(served: "Served") -> None:
-    for url in served.urls:
-        click.echo(f"Serving {url}")
+    stdio = not served.urls
+    for where in served.urls or ["on standard input and output"]:
+        click.echo(f"Serving {where}", err=stdio)
     for target, instance in served.instances.items():
-        click.echo(f"  {target} -> {instance}")
-    click.echo("Press Ctrl-C to stop.")
+        click.echo(f"  {target} -> {instance}", err=stdio)
+    if not stdio:
+        click.echo("Press Ctrl-C to stop.")
 
 
 def _curl(url: str) -> str:
-    from peppy_mcp_server import REVISION
-
-    meta = {
-        "io.modelcontextprotocol/protocolVersion": REVISION,
-        "io.modelcontextprotocol/clientCapabilities": {},
-    }
-    params = {"name": "front_camera.info", "_meta": meta}
+    params = {"name": "front_camera.info"}
     body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "tools/call", "params": params})
-    lines = [
-        f"curl -s {url}",
-        "-H 'Content-Type: application/json' -H 'Accept: application/json, text/event-stream'",
-        f"-H 'MCP-Protocol-Version: {REVISION}'",
-        "-H 'Mcp-Method: tools/call' -H 'Mcp-Name: front_camera.info'",
-        f"-d '{body}'",
-    ]
-    return "  " + " \\\n    ".join(lines)
+    return f"  curl -s {url} -H 'Content-Type: application/json' \\\n    -d '{body}'"

@@ -32,20 +32,19 @@ class Resource:
         return f"peppy://resource/{self.entry.name}"
 
     def to_json(self) -> dict[str, Any]:
-        entry, image = self.entry, self.entry.representation
-        return {
-            "name": entry.name,
-            "uri": self.uri,
+        entry = self.entry
+        return _present(
+            name=entry.name,
+            uri=self.uri,
             **_origin(self.target, entry),
-            "policies": _present(
-                freshness={"max_age_ms": entry.max_age_ms},
-                update={"max_hz": entry.max_hz},
-                representation=_present(**asdict(image)) if image else None,
-                max_result_bytes=entry.max_result_bytes,
-                on_oversize=entry.on_oversize,
-            ),
-            "schema": json_schema(self.topic.message),
-        }
+            policies={
+                "freshness": {"max_age_ms": entry.max_age_ms},
+                "update": {"max_hz": entry.max_hz},
+                **_content_policies(entry),
+            },
+            picture=asdict(entry.picture) if entry.picture else None,
+            schema=json_schema(self.topic.message),
+        )
 
 
 @dataclass(frozen=True, slots=True)
@@ -60,7 +59,7 @@ class ServiceTool:
             **_origin(self.target, self.entry),
             operation=self.entry.operation,
             deadline_ms=self.entry.deadline_ms,
-            max_result_bytes=self.entry.max_result_bytes,
+            **_content_policies(self.entry),
             input_schema=json_schema(self.service.request, self.entry.restrict),
             output_schema=json_schema(self.service.response),
         )
@@ -81,6 +80,7 @@ class ActionTool:
             safety_sensitive=self.entry.safety_sensitive,
             confirmation_required=self.entry.confirmation_required,
             deadline_ms=self.entry.deadline_ms,
+            progress_timeout_ms=self.entry.progress_timeout_ms,
             input_schema=json_schema(self.action.goal_request),
             output_schema=json_schema(self.action.result),
             feedback_schema=json_schema(feedback) if feedback.fields else None,
@@ -150,6 +150,14 @@ def derive_catalog(exposure: Exposure, contracts: Mapping[str, Contract]) -> Cat
 
 def _origin(target: str, entry: Entry) -> dict[str, str]:
     return {"description": entry.description, "target": target, "member": entry.member}
+
+
+def _content_policies(entry: TopicEntry | ServiceEntry) -> dict[str, Any]:
+    return _present(
+        representation=_present(**asdict(entry.representation)) if entry.representation else None,
+        max_result_bytes=entry.max_result_bytes,
+        on_oversize=entry.on_oversize,
+    )
 
 
 def _present(**values: Any) -> dict[str, Any]:

@@ -1,8 +1,20 @@
 """Serves the catalog of an exposure to MCP clients."""
 
 from ._endpoint import Endpoint
-from ._modern import REVISION
+from ._profiles import Profile, ProfileRefused, check_profile
 from ._seams import Bridge, Clock
 from ._serve import CannotBind, serve_http
+from ._stdio import private_stdout, serve_stdio
 
-__all__ = ["REVISION", "Bridge", "CannotBind", "Clock", "Endpoint", "serve_http"]
+__all__ = [
+    "Bridge",
+    "CannotBind",
+    "Clock",
+    "Endpoint",
+    "Profile",
+    "ProfileRefused",
+    "check_profile",
+    "private_stdout",
+    "serve_http",
+    "serve_stdio",
+]

@@ -6,12 +6,21 @@ from peppy_schema import ActionEntry, printable
 
 from ._jsonrpc import encode
 
+KEY = "confirmation"
+"""Of the question among `inputRequests`, and of its answer among `inputResponses`."""
+
 _FORM = {
     "type": "object",
     # An empty form would be accepted by some hosts without asking anyone.
     "properties": {"confirm": {"type": "boolean", "title": "Run this action"}},
     "required": ["confirm"],
 }
+
+
+def can_ask(capabilities: dict[str, Any]) -> bool:
+    """Whether a client shows forms. One that names no mode of elicitation does."""
+    modes = capabilities.get("elicitation")
+    return type(modes) is dict and ("form" in modes or "url" not in modes)
 
 
 def question(entry: ActionEntry, arguments: Any) -> dict[str, Any]:

@@ -1,70 +1,85 @@
-"""Streamable HTTP as an ASGI application: routes, frames and picks the status."""
+"""Streamable HTTP as an ASGI application: routes a request and reads its body."""
 
-import asyncio
-import logging
 from collections.abc import Iterable
+from urllib.parse import parse_qsl
 
-from sse_starlette import EventSourceResponse
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from . import _jsonrpc as rpc
 from ._browsers import BrowserGuard
 from ._endpoint import Endpoint
-from ._jsonrpc import RpcError
-from ._limits import MAX_BODY_BYTES
-from ._modern import Headers, Modern, Stream
-
-logger = logging.getLogger("peppy.server")
-
-# Watching for a disconnect costs a task, and most requests are answered sooner than this.
-_WATCH_AFTER_SECS = 0.02
-
-
-class _Refusal(Exception):
-    """A request that is turned away before any message is read."""
-
-    def __init__(self, status: int, reason: str) -> None:
-        super().__init__(reason)
-        self.status = status
+from ._exchange import Reply
+from ._headers import Headers
+from ._http_exchange import HttpExchange
+from ._jsonrpc import RpcError, invalid_request
+from ._legacy import revision_of
+from ._limits import MAX_BODY_BYTES, TOO_LARGE
+from ._profiles import PROFILES, Profile, ProfileRefused
+from ._protocol import Protocol, refusal
 
 
 class HttpApp:
-    def __init__(self, endpoints: Iterable[Endpoint], guard: BrowserGuard) -> None:
-        self._routes = {endpoint.path.encode(): Modern(endpoint) for endpoint in endpoints}
-        self._guard = guard
+    """`profile` is for a URL that names none."""
+
+    def __init__(self, endpoints: Iterable[Endpoint], guard: BrowserGuard, profile: Profile):
+        self._routes = {endpoint.path.encode(): Protocol(endpoint) for endpoint in endpoints}
+        self._guard, self._profile = guard, profile
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        headers = _headers(scope)
         try:
-            headers = _headers(scope)
-            era = self._route(scope, headers)
+            protocol = self._route(scope, headers)
+            profile = self._profile_of(scope["query_string"], protocol.endpoint)
+            exchange = HttpExchange(profile, headers, scope, receive, send)
             body = await _body(Request(scope, receive), headers)
-            answer = await _answer(era, body, headers, receive)
+            if scope["method"] == "POST":
+                await exchange.respond(protocol.answer(body, exchange))
+            else:
+                await exchange.respond(_on_session(scope["method"], protocol, exchange))
         except ClientDisconnect:
-            return
-        except _Refusal as refusal:
-            answer = _error(refusal.status, None, RpcError(rpc.INVALID_REQUEST, str(refusal)))
-            if refusal.status == 405:
-                answer.headers["allow"] = "POST"
-        if isinstance(answer, Response):
-            await answer(scope, receive, send)
-            return
-        events = (b"data: " + message + b"\n\n" async for message in answer.messages)
-        try:
-            await EventSourceResponse(events, sep="\n")(scope, receive, send)
-        finally:
-            answer.close()
+            pass
+        except RpcError as error:
+            allow = {"allow": "POST"} if error.status == 405 else None
+            response = Response(refusal(error).body, error.status, allow, "application/json")
+            await response(scope, receive, send)
 
-    def _route(self, scope: Scope, headers: Headers) -> Modern:
+    def _route(self, scope: Scope, headers: Headers) -> Protocol:
         if objection := self._guard.objection(headers):
-            raise _Refusal(403, objection)
-        era = self._routes.get(scope["raw_path"].removesuffix(b"/"))
-        if era is None:
-            raise _Refusal(404, "no endpoint here; each is at /<exposure name>/<tag>/mcp")
-        if scope["method"] != "POST":
-            raise _Refusal(405, "an MCP endpoint takes POST requests")
-        return era
+            raise invalid_request(objection, 403)
+        protocol = self._routes.get(scope["raw_path"].removesuffix(b"/"))
+        if protocol is None:
+            raise invalid_request("no endpoint here; each is at /<exposure name>/<tag>/mcp", 404)
+        return protocol
+
+    def _profile_of(self, query: bytes, endpoint: Endpoint) -> Profile:
+        pairs = parse_qsl(query.decode("latin-1"), keep_blank_values=True) if query else ()
+        named = {value for key, value in pairs if key == "profile"} or {self._profile}
+        profile = next((profile for profile in PROFILES if named == {profile}), None)
+        if profile is None:
+            raise invalid_request("`profile` must be `full` or `tools`")
+        try:
+            endpoint.tools(profile)
+        except ProfileRefused as error:
+            raise invalid_request(str(error)) from None
+        return profile
+
+
+async def _on_session(method: str, protocol: Protocol, exchange: HttpExchange) -> Reply:
+    """GET opens a session's stream of updates, and DELETE ends the session."""
+    if (
+        method not in ("GET", "DELETE")
+        or not protocol.join_legacy(exchange)
+        or not exchange.session
+    ):
+        raise invalid_request("an MCP endpoint takes POST requests", 405)
+    revision_of(exchange)
+    session = exchange.session
+    if method == "DELETE":
+        protocol.sessions.end(session)
+    else:
+        await session.run(None, protocol.legacy.send_updates(session, exchange))
+    return Reply(None)
 
 
 def _headers(scope: Scope) -> Headers:
@@ -83,55 +98,5 @@ async def _body(request: Request, headers: Headers) -> bytes:
             if (size := size + len(chunk)) > MAX_BODY_BYTES:
                 break
     if max(declared, size) > MAX_BODY_BYTES:
-        raise _Refusal(413, "the request body is larger than the limit of 16 MiB")
+        raise invalid_request(TOO_LARGE, 413)
     return b"".join(chunks)
-
-
-async def _answer(
-    era: Modern, body: bytes, headers: Headers, receive: Receive
-) -> Response | Stream:
-    message = None
-    try:
-        message = rpc.decode_message(body)
-        with _CancelOnDisconnect(receive):
-            answer = await era.answer(rpc.as_request(message), headers)
-    except RpcError as error:
-        status = 400 if error.malformed else 404 if error.code == rpc.METHOD_NOT_FOUND else 200
-        return _error(status, rpc.id_of(message), error)
-    except ClientDisconnect:
-        raise
-    except Exception:
-        logger.exception("a request failed")
-        return _error(200, rpc.id_of(message), RpcError(rpc.INTERNAL_ERROR, "internal error"))
-    if answer is None:
-        return Response(status_code=202)
-    return answer if isinstance(answer, Stream) else Response(answer, media_type="application/json")
-
-
-def _error(status: int, request_id: rpc.RequestId | None, error: RpcError) -> Response:
-    return Response(rpc.error_response(request_id, error), status, media_type="application/json")
-
-
-class _CancelOnDisconnect:
-    """Interrupts the block with `ClientDisconnect` when the client goes away."""
-
-    def __init__(self, receive: Receive) -> None:
-        self._receive = receive
-        self._watcher: asyncio.Task[None] | None = None
-
-    def __enter__(self) -> None:
-        self._request = asyncio.current_task()
-        self._timer = asyncio.get_running_loop().call_later(_WATCH_AFTER_SECS, self._start)
-
-    def __exit__(self, kind: object, *_: object) -> None:
-        self._timer.cancel()
-        if self._watcher and not self._watcher.cancel() and kind is asyncio.CancelledError:
-            raise ClientDisconnect
-
-    def _start(self) -> None:
-        self._watcher = asyncio.create_task(self._watch())
-
-    async def _watch(self) -> None:
-        await self._receive()  # The body has been read, so only a disconnect can follow.
-        if self._request:
-            self._request.cancel()

@@ -1,10 +1,13 @@
-"""Camera frames as JPEG."""
+"""Camera and depth frames as JPEG or 16-bit PNG."""
 
 import io
 from collections.abc import Iterator
+from functools import cache
 from typing import NamedTuple
 
 from PIL import Image
+
+from peppy_schema import DepthRange, Representation
 
 from ._limits import MAX_PIXELS
 
@@ -12,9 +15,22 @@ _DEFAULT_QUALITY = 80
 _SMALLEST_EDGE = 16
 _LARGEST_EDGE = 65500  # libjpeg's.
 
-_COMPRESSED = ("jpeg", "mjpeg")
+
+class Codec(NamedTuple):
+    name: str
+    mime_type: str
+    signature: bytes
+    labels: tuple[str, ...]
+    """The encodings that name it. We write the first."""
+
+
+CODECS = {
+    "jpeg": Codec("JPEG", "image/jpeg", b"\xff\xd8\xff", ("mjpeg", "jpeg")),
+    "png16": Codec("PNG", "image/png", b"\x89PNG", ("png",)),
+}
+
 # Bytes per pixel, and the order of those bytes in Pillow's words. JPEG has no alpha.
-_LAYOUTS = {
+_COLOUR_LAYOUTS = {
     "rgb8": (3, "RGB"),
     "bgr8": (3, "BGR"),
     "rgba8": (4, "RGBX"),
@@ -23,6 +39,7 @@ _LAYOUTS = {
     "yuyv": (2, "YUYV"),
     "uyvy": (2, "UYVY"),
 }
+_DEPTH_LAYOUTS = dict.fromkeys(("z16", "mono16", "16UC1"), (2, "I;16"))
 
 # Cameras send BT.601 in video range (luma 16-235, chroma 16-240); JPEG uses all of 0-255.
 _LUMA = [min(max(round((level - 16) * 255 / 219), 0), 255) for level in range(256)]
@@ -36,50 +53,71 @@ class Frame(NamedTuple):
     height: int
 
 
-def jpegs(frame: Frame, quality: int | None) -> Iterator[Frame]:
-    """The frame as JPEG, then again and again at half the size. Raises `ValueError`."""
-    quality = quality or _DEFAULT_QUALITY
-    if frame.encoding in _COMPRESSED:
+def versions(frame: Frame, wanted: Representation) -> Iterator[Frame]:
+    """The frame in a codec, then again and again at half the size. Raises `ValueError`."""
+    codec = CODECS[wanted.image]
+    if frame.encoding in codec.labels:
         yield frame
-        label, image = frame.encoding, _decompress(frame.data)
+        label, image = frame.encoding, _decompress(frame.data, codec)
     else:
-        label, image = "mjpeg", _from_pixels(frame)
-        yield _compress(image, label, quality)
+        label, image = codec.labels[0], _from_pixels(frame, wanted)
+        yield _compress(image, label, wanted)
     while min(image.size) // 2 >= _SMALLEST_EDGE:
-        image = image.reduce(2, (0, 0, image.width // 2 * 2, image.height // 2 * 2))
-        yield _compress(image, label, quality)
+        width, height = image.width // 2, image.height // 2
+        if wanted.image == "png16":  # The mean of two depths is a place where nothing is.
+            image = image.resize((width, height), Image.Resampling.NEAREST)
+        else:
+            image = image.reduce(2, (0, 0, width * 2, height * 2))
+        yield _compress(image, label, wanted)
 
 
-def _compress(image: Image.Image, label: str, quality: int) -> Frame:
+def _compress(image: Image.Image, label: str, wanted: Representation) -> Frame:
     output = io.BytesIO()
-    image.save(output, "JPEG", quality=quality)
+    if wanted.image == "png16":
+        image.save(output, "PNG", compress_level=1)  # Sensor noise leaves more effort little gain.
+    else:
+        image.save(output, "JPEG", quality=wanted.quality or _DEFAULT_QUALITY)
     return Frame(output.getvalue(), label, *image.size)
 
 
-def _decompress(data: bytes) -> Image.Image:
+def _decompress(data: bytes, codec: Codec) -> Image.Image:
     try:
-        image = Image.open(io.BytesIO(data), formats=["JPEG"])
+        image = Image.open(io.BytesIO(data), formats=[codec.name])
         _check_size(*image.size)
         image.load()
     except Image.DecompressionBombError:
-        raise ValueError("the JPEG is larger than the limit of 64 megapixels") from None
-    except OSError:
-        raise ValueError("the frame is labelled as JPEG but cannot be decoded") from None
+        raise ValueError(f"the {codec.name} is larger than the limit of 64 megapixels") from None
+    except (OSError, SyntaxError):  # The second is Pillow's word for a broken PNG chunk.
+        raise ValueError(f"the frame is labelled as {codec.name} but cannot be decoded") from None
     return image
 
 
-def _from_pixels(frame: Frame) -> Image.Image:
+def _from_pixels(frame: Frame, wanted: Representation) -> Image.Image:
     data, encoding, width, height = frame
-    if encoding not in _LAYOUTS:
-        known = ", ".join([*_LAYOUTS, *_COMPRESSED])
-        raise ValueError(f"the encoding {encoding[:40]!r} is not one of {known}")
+    layouts = _DEPTH_LAYOUTS if wanted.image == "png16" or wanted.depth_range else _COLOUR_LAYOUTS
+    if encoding not in layouts:
+        known = ", ".join([*layouts, *CODECS[wanted.image].labels])
+        hint = "; depth needs `png16` or a `depth_range`" if encoding in _DEPTH_LAYOUTS else ""
+        raise ValueError(f"the encoding {encoding[:40]!r} is not one of {known}{hint}")
     _check_size(width, height)
-    depth, order = _LAYOUTS[encoding]
-    if len(data) != (needed := width * height * depth):
+    pixel_bytes, order = layouts[encoding]
+    if len(data) != (needed := width * height * pixel_bytes):
         raise ValueError(f"a {width}x{height} {encoding} frame has {needed} bytes, not {len(data)}")
     if "Y" in order:
         return _from_yuv(frame, order)
-    return Image.frombytes("L" if depth == 1 else "RGB", (width, height), data, "raw", order)
+    mode = order if order in ("L", "I;16") else "RGB"
+    image = Image.frombytes(mode, (width, height), data, "raw", order)
+    if wanted.depth_range:
+        return image.convert("I").point(_greys(wanted.depth_range), "L")
+    return image
+
+
+@cache
+def _greys(depths: DepthRange) -> list[int]:
+    """The level for each sample. 0 means that the camera measured nothing there."""
+    span = depths.far - depths.near
+    nearness = (min(max(depths.far - sample, 0), span) / span for sample in range(1, 2**16))
+    return [0, *(round(255 * part) for part in nearness)]
 
 
 def _from_yuv(frame: Frame, order: str) -> Image.Image:
@@ -100,4 +138,4 @@ def _check_size(width: int, height: int) -> None:
     if width * height > MAX_PIXELS:
         raise ValueError(f"a {width}x{height} frame is larger than the limit of 64 megapixels")
     if not (0 < width <= _LARGEST_EDGE and 0 < height <= _LARGEST_EDGE):
-        raise ValueError(f"a JPEG cannot be {width}x{height}")
+        raise ValueError(f"an image cannot be {width}x{height}")

@@ -10,6 +10,7 @@ INVALID_REQUEST = -32600
 METHOD_NOT_FOUND = -32601
 INVALID_PARAMS = -32602
 INTERNAL_ERROR = -32603
+UNKNOWN_RESOURCE = -32002
 HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
@@ -21,11 +22,11 @@ _decode = msgspec.json.Decoder().decode
 
 
 class RpcError(Exception):
-    """A request that cannot be served. `malformed` blames its envelope, not what it asks for."""
+    """A request that cannot be served. `status` is the one that HTTP gives it."""
 
-    def __init__(self, code: int, message: str, data: Any = None, *, malformed: bool = False):
+    def __init__(self, code: int, message: str, data: Any = None, *, status: int = 200):
         super().__init__(message)
-        self.code, self.data, self.malformed = code, data, malformed
+        self.code, self.data, self.status = code, data, status
 
     def to_json(self) -> dict[str, Any]:
         error = {"code": self.code, "message": str(self)}
@@ -39,14 +40,19 @@ class Request:
     method: str
     params: dict[str, Any]
 
+    @property
+    def meta(self) -> dict[str, Any]:
+        meta = self.params.get("_meta")
+        return meta if type(meta) is dict else {}
+
 
 def decode_message(body: bytes) -> Any:
     try:
         return _decode(body)
     except (msgspec.DecodeError, UnicodeDecodeError) as error:
-        raise RpcError(PARSE_ERROR, f"the body is not JSON: {error}", malformed=True) from None
+        raise RpcError(PARSE_ERROR, f"the message is not JSON: {error}", status=400) from None
     except RecursionError:
-        raise RpcError(PARSE_ERROR, "the body is nested too deeply", malformed=True) from None
+        raise RpcError(PARSE_ERROR, "the message is nested too deeply", status=400) from None
 
 
 def id_of(message: Any) -> RequestId | None:
@@ -58,7 +64,7 @@ def id_of(message: Any) -> RequestId | None:
 def as_request(message: Any) -> Request:
     request_id = id_of(message)
     if type(message) is not dict:
-        problem = "the body must be one JSON-RPC message"
+        problem = "a JSON-RPC message is one object"
     elif message.get("jsonrpc") != "2.0":
         problem = '`jsonrpc` must be "2.0"'
     elif request_id is None and "id" in message:
@@ -69,7 +75,33 @@ def as_request(message: Any) -> Request:
         problem = "`params` must be an object"
     else:
         return Request(request_id, message["method"], params)
-    raise RpcError(INVALID_REQUEST, problem, malformed=True)
+    raise invalid_request(problem)
+
+
+def is_response(message: Any) -> bool:
+    answers = type(message) is dict and ("result" in message or "error" in message)
+    return answers and "method" not in message
+
+
+def invalid_request(problem: str, status: int = 400) -> RpcError:
+    return RpcError(INVALID_REQUEST, problem, status=status)
+
+
+def param(params: dict[str, Any], name: str, kind: type, default: Any = None) -> Any:
+    value = params.get(name)
+    value = default if value is None else value
+    if type(value) is not kind:
+        expected = "a string" if kind is str else "an object" if kind is dict else "an array"
+        raise RpcError(INVALID_PARAMS, f"`{name}` must be {expected}")
+    return value
+
+
+def without(keys: frozenset[str], value: dict[str, Any]) -> dict[str, Any]:
+    return {key: item for key, item in value.items() if key not in keys} if keys else value
+
+
+def request(request_id: RequestId, method: str, params: dict[str, Any]) -> bytes:
+    return encode({"jsonrpc": "2.0", "id": request_id, "method": method, "params": params})
 
 
 def response(request_id: RequestId, result: dict[str, Any]) -> bytes:

@@ -3,16 +3,20 @@
 No I/O happens here, and nothing is remembered from one request to the next.
 """
 
-import base64
-from collections.abc import AsyncIterator, Callable, Mapping
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
 
 from . import _jsonrpc as rpc
-from ._endpoint import Endpoint, NeedsTasks
-from ._jsonrpc import Request, RequestId, RpcError
+from ._confirmation import KEY, can_ask
+from ._endpoint import Caller, Endpoint, NeedsTasks
+from ._exchange import Exchange
+from ._headers import VERSION, Headers, mismatch, repeated
+from ._in_call import run_in_call
+from ._jsonrpc import Request, RequestId, RpcError, param
+from ._overview import introduction, listed, server_info
+from ._profiles import USE_TOOLS_PROFILE
+from ._subscriptions import SHUTTING_DOWN
 from ._tasks import Task
 
 REVISION = "2026-07-28"
@@ -25,177 +29,141 @@ _TASKS = "io.modelcontextprotocol/tasks"
 
 _CATALOG_CACHE = {"ttlMs": 3_600_000, "cacheScope": "private"}
 
-# The parameter that the `Mcp-Name` header repeats.
-_NAMED_BY = {
-    "tools/call": "name",
-    "resources/read": "uri",
-    "tasks/get": "taskId",
-    "tasks/update": "taskId",
-    "tasks/cancel": "taskId",
-}
 
-Headers = Mapping[bytes, bytes]
-"""By lower-case name."""
-
-
-@dataclass(slots=True)
-class Stream:
-    """An answer of many messages. The transport calls `close`, however the stream ends."""
-
-    messages: AsyncIterator[bytes]
-    close: Callable[[], None]
+def is_modern(request: Request) -> bool:
+    meta = request.meta
+    return _VERSION in meta or _CAPABILITIES in meta or request.method == "server/discover"
 
 
 class Modern:
     def __init__(self, endpoint: Endpoint) -> None:
         self._endpoint = endpoint
         catalog = endpoint.catalog
-        info = {"name": catalog.name, "version": catalog.tag, "title": catalog.title}
-        self._meta = {_SERVER_INFO: msgspec.Raw(rpc.encode(info))}
-        capabilities: dict[str, Any] = {"tools": {}, "resources": {"subscribe": True}}
-        if catalog.tasks:
-            capabilities["extensions"] = {_TASKS: {}}
-        discovery = {"supportedVersions": [REVISION], "capabilities": capabilities}
-        if catalog.instructions:
-            discovery["instructions"] = catalog.instructions
-        self._fixed: dict[str, dict[str, Any]] = {
-            "server/discover": discovery | _CATALOG_CACHE,
-            "tools/list": {"tools": endpoint.tool_list, **_CATALOG_CACHE},
-            "resources/list": {"resources": endpoint.resource_list, **_CATALOG_CACHE},
-            "resources/templates/list": {"resourceTemplates": [], **_CATALOG_CACHE},
-        }
+        self._meta = {_SERVER_INFO: msgspec.Raw(rpc.encode(server_info(catalog)))}
+        extensions: dict[str, Any] = {"extensions": {_TASKS: {}}} if catalog.tasks else {}
+        self._discovery = {"supportedVersions": [REVISION], **introduction(catalog, **extensions)}
 
-    async def answer(self, request: Request, headers: Headers) -> bytes | Stream | None:
-        """`None` for a notification, since none changes anything. Raises `RpcError`."""
-        if request.id is None:
-            return None
-        tasks = _check_envelope(request, headers)
-        if request.method == "subscriptions/listen":
-            return self._listen(request.id, request.params, tasks)
-        return self._response(request.id, await self._result(request.method, request.params, tasks))
+    async def result(self, request: Request, exchange: Exchange) -> dict[str, Any]:
+        """Raises `RpcError`."""
+        capabilities = _check_envelope(request, exchange.headers)
+        extensions = capabilities.get("extensions")
+        tasks = type(extensions) is dict and type(extensions.get(_TASKS)) is dict
+        caller = Caller(exchange.profile, tasks, can_ask(capabilities))
+        result = await self._result(request, caller, exchange)
+        meta = result["_meta"] | self._meta if "_meta" in result else self._meta
+        return {"resultType": "complete", **result, "_meta": meta}
 
-    async def _result(self, method: str, params: dict[str, Any], tasks: bool) -> dict[str, Any]:
+    async def _result(self, request: Request, caller: Caller, exchange: Exchange) -> dict[str, Any]:
+        method, params = request.method, request.params
         match method:
             case "tools/call":
-                name, arguments = _param(params, "name", str), _param(params, "arguments", dict, {})
-                try:
-                    outcome = await self._endpoint.call(name, arguments, tasks=tasks)
-                except NeedsTasks:
-                    raise _needs_tasks(f"`{name}` runs as a task, so it") from None
-                if isinstance(outcome, Task):
-                    return {"resultType": "task", **outcome.handle()}
-                return outcome.to_json()
+                return await self._call(request, caller, exchange)
             case "resources/read":
-                contents, ttl_ms = self._endpoint.read(_param(params, "uri", str))
+                contents, ttl_ms = self._endpoint.read(param(params, "uri", str))
                 return {"contents": contents, "ttlMs": ttl_ms, "cacheScope": "private"}
             case "tasks/get" | "tasks/update" | "tasks/cancel":
-                if not tasks:
+                if not caller.follows_tasks:
                     raise _needs_tasks(f"`{method}`")
-                task = self._endpoint.task(_param(params, "taskId", str))
+                task = self._endpoint.task(param(params, "taskId", str))
                 if method == "tasks/get":
                     return task.view()
                 if method == "tasks/update":
-                    task.answer(_param(params, "inputResponses", dict))
+                    task.answer(param(params, "inputResponses", dict).get(KEY))
                 else:
                     task.cancel()
                 return {}
-        if method not in self._fixed:
-            raise RpcError(rpc.METHOD_NOT_FOUND, f"unknown method `{method}`")
-        if params.get("cursor") is not None:
-            raise RpcError(rpc.INVALID_PARAMS, "unknown cursor: every list has one page")
-        return self._fixed[method]
+            case "subscriptions/listen":
+                wanted = param(params, "notifications", dict)
+                return await self._listen(request.id, wanted, caller, exchange)
+            case "server/discover":
+                return self._discovery | _CATALOG_CACHE
+        if result := listed(self._endpoint, request, caller.profile, frozenset()):
+            return result | _CATALOG_CACHE
+        raise RpcError(rpc.METHOD_NOT_FOUND, f"unknown method `{method}`", status=404)
 
-    def _listen(self, request_id: RequestId, params: dict[str, Any], tasks: bool) -> Stream:
-        wanted = _param(params, "notifications", dict)
+    async def _call(self, request: Request, caller: Caller, exchange: Exchange) -> dict[str, Any]:
+        params = request.params
+        name, arguments = param(params, "name", str), param(params, "arguments", dict, {})
+        state = None if params.get("requestState") is None else str(params["requestState"])
+        try:
+            outcome = await self._endpoint.call(name, arguments, caller, state)
+        except NeedsTasks:
+            instead = f"; to run it inside the call, {USE_TOOLS_PROFILE}"
+            raise _needs_tasks(f"`{name}` runs as a task, so it", instead) from None
+        if not isinstance(outcome, Task):
+            return outcome.to_json()
+        if caller.follows_tasks:
+            return {"resultType": "task", **outcome.handle()}
+        # Without the state of our question, an answer is to one that was never asked.
+        if state is not None and type(responses := params.get("inputResponses")) is dict:
+            outcome.answer(responses.get(KEY))
+        if outcome.question:
+            asked = {"inputRequests": {KEY: outcome.question}, "requestState": outcome.id}
+            return {"resultType": "input_required", **asked}
+        return (await run_in_call(outcome, request, exchange, self._endpoint.clock)).to_json()
+
+    async def _listen(
+        self, request_id: RequestId | None, wanted: Any, caller: Caller, exchange: Exchange
+    ) -> dict[str, Any]:
         uris, task_ids = _strings(wanted, "resourceSubscriptions"), _strings(wanted, "taskIds")
-        if task_ids and not tasks:
+        if task_ids and not caller.follows_tasks:
             raise _needs_tasks("listening to tasks")
-        subscription, uris, followed = self._endpoint.listen(uris, task_ids)
-        honoured = {"resourceSubscriptions": uris, "taskIds": list(followed)}
+        uris = list(filter(self._endpoint.has_resource, dict.fromkeys(uris)))
+        tasks = self._endpoint.known_tasks(task_ids)
+        honoured = {"resourceSubscriptions": uris, "taskIds": list(tasks)}
         tag = {"_meta": {_SUBSCRIPTION_ID: request_id}}
 
-        async def messages() -> AsyncIterator[bytes]:
-            acknowledged = {"notifications": {key: v for key, v in honoured.items() if v}}
-            yield rpc.notification("notifications/subscriptions/acknowledged", tag | acknowledged)
-            async for key in subscription.changes():
-                if key in followed:
-                    yield rpc.notification("notifications/tasks", tag | followed[key].view())
-                else:
-                    yield rpc.notification("notifications/resources/updated", {**tag, "uri": key})
-            yield self._response(request_id, tag)
+        def notify(method: str, params: dict[str, Any]) -> None:
+            exchange.send(rpc.notification(f"notifications/{method}", tag | params))
 
-        return Stream(messages(), lambda: self._endpoint.subscriptions.close(subscription))
+        subscription = self._endpoint.subscriptions.new()
+        with self._endpoint.subscriptions.stream(subscription) as changes:
+            try:
+                for key in (*uris, *tasks):
+                    subscription.add(key)
+                for task_id in tasks:  # It may have asked its question, or ended, already.
+                    subscription.tell(task_id)
+                acknowledged = {kind: keys for kind, keys in honoured.items() if keys}
+                notify("subscriptions/acknowledged", {"notifications": acknowledged})
+                async for key in changes:
+                    if key in tasks:
+                        notify("tasks", tasks[key].view())
+                    else:
+                        notify("resources/updated", {"uri": key})
+                    await exchange.drain()
+            finally:
+                subscription.clear()
+        if exchange.headers is None:  # No stream closes on stdio, so the end is also announced.
+            notify("cancelled", {"requestId": request_id, "reason": SHUTTING_DOWN})
+        return tag
 
-    def _response(self, request_id: RequestId, result: dict[str, Any]) -> bytes:
-        meta = result["_meta"] | self._meta if "_meta" in result else self._meta
-        return rpc.response(request_id, {"resultType": "complete", **result, "_meta": meta})
 
-
-def _check_envelope(request: Request, headers: Headers) -> bool:
-    """Returns whether the client declares the tasks extension."""
-    meta = request.params.get("_meta")
-    if type(meta) is not dict:
-        meta = {}
+def _check_envelope(request: Request, headers: Headers | None) -> dict[str, Any]:
+    """Returns the client's capabilities."""
+    meta = request.meta
     version, capabilities = meta.get(_VERSION), meta.get(_CAPABILITIES)
     if type(version) is not str or type(capabilities) is not dict:
-        legacy = request.params.get("protocolVersion")
-        if request.method == "initialize" and type(legacy) is str and legacy != REVISION:
-            raise _unsupported(legacy)  # All that an older client can show its user.
         problem = f"`params._meta` must hold `{_VERSION}` and `{_CAPABILITIES}`"
-        raise RpcError(rpc.INVALID_PARAMS, problem, malformed=True)
-    _check_header(headers, b"mcp-protocol-version", version)
-    _check_header(headers, b"mcp-method", request.method)
-    if request.method in _NAMED_BY:
-        name = request.params.get(_NAMED_BY[request.method])
-        if type(name) is str:
-            _check_header(headers, b"mcp-name", name)
+        raise RpcError(rpc.INVALID_PARAMS, problem, status=400)
+    if headers is not None:
+        for name, expected in {VERSION: version, **repeated(request)}.items():
+            if wrong := mismatch(headers, name, expected):
+                raise RpcError(rpc.HEADER_MISMATCH, wrong, status=400)
     if version != REVISION:
-        raise _unsupported(version)
-    extensions = capabilities.get("extensions")
-    return type(extensions) is dict and type(extensions.get(_TASKS)) is dict
-
-
-def _check_header(headers: Headers, name: bytes, expected: str) -> None:
-    """A proxy may have routed or authorised by the header, so it must say what the body says."""
-    value = headers.get(name)
-    if value is None:
-        problem = "is missing"
-    else:
-        value = value.strip(b" \t")
-        if name == b"mcp-name" and value.startswith(b"=?base64?") and value.endswith(b"?="):
-            try:
-                value = base64.b64decode(value[9:-2], validate=True)
-            except ValueError:
-                value = None
-        if value == expected.encode():
-            return
-        problem = f"does not match the body's `{expected}`"
-    raise RpcError(rpc.HEADER_MISMATCH, f"header {name.decode()} {problem}", malformed=True)
-
-
-def _param(params: dict[str, Any], name: str, kind: type, default: Any = None) -> Any:
-    value = params.get(name)
-    value = default if value is None else value
-    if type(value) is not kind:
-        expected = "a string" if kind is str else "an object" if kind is dict else "an array"
-        raise RpcError(rpc.INVALID_PARAMS, f"`{name}` must be {expected}")
-    return value
+        message = f"this endpoint speaks MCP {REVISION}, not {version}"
+        data = {"supported": [REVISION], "requested": version}
+        raise RpcError(rpc.UNSUPPORTED_VERSION, message, data, status=400)
+    return capabilities
 
 
 def _strings(params: dict[str, Any], name: str) -> list[str]:
-    values: list[str] = _param(params, name, list, [])
+    values: list[str] = param(params, name, list, [])
     if any(type(value) is not str for value in values):
         raise RpcError(rpc.INVALID_PARAMS, f"`{name}` must hold strings")
     return values
 
 
-def _needs_tasks(what: str) -> RpcError:
+def _needs_tasks(what: str, instead: str = "") -> RpcError:
     data: dict[str, Any] = {"requiredCapabilities": {"extensions": {_TASKS: {}}}}
-    message = f"{what} needs a client that declares the tasks extension, `{_TASKS}`"
-    return RpcError(rpc.MISSING_CAPABILITY, message, data, malformed=True)
-
-
-def _unsupported(version: str) -> RpcError:
-    message = f"this endpoint speaks MCP {REVISION}, not {version}"
-    data = {"supported": [REVISION], "requested": version}
-    return RpcError(rpc.UNSUPPORTED_VERSION, message, data, malformed=True)
+    message = f"{what} needs a client that declares the tasks extension, `{_TASKS}`{instead}"
+    return RpcError(rpc.MISSING_CAPABILITY, message, data, status=400)

@@ -11,6 +11,7 @@ import uvicorn
 from ._browsers import BrowserGuard
 from ._endpoint import Endpoint
 from ._http import HttpApp
+from ._profiles import Profile
 
 _HOST = "127.0.0.1"
 _DRAIN_SECS = 1.0
@@ -31,15 +32,17 @@ async def serve_http(
     endpoints: Sequence[Endpoint],
     port: int,
     *,
+    profile: Profile = "full",
     allow_hosts: Iterable[str] = (),
     allow_origins: Iterable[str] = (),
 ) -> AsyncIterator[list[str]]:
     """Serve for the length of the block, which gets each endpoint's URL. Port 0 picks a free one.
 
-    Leaving the block closes the endpoints, and so cancels their goals.
+    Leaving the block closes the endpoints, and so cancels their goals. `profile` is for a URL
+    that names none. Raises `CannotBind`.
     """
     config = uvicorn.Config(
-        HttpApp(endpoints, BrowserGuard(allow_hosts, allow_origins)),
+        HttpApp(endpoints, BrowserGuard(allow_hosts, allow_origins), profile),
         interface="asgi3",
         lifespan="off",
         ws="none",

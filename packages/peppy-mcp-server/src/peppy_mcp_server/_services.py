@@ -1,11 +1,14 @@
 """A service as a tool: one request, answered within its deadline."""
 
+import asyncio
+
 from peppy_mapping import ServiceTool, from_json
 from peppy_schema import Message
 from peppy_wire import BadMessage, NoAnswer, Refused, Unreachable
 
 from ._offload import convert
-from ._results import Answers, ToolResult, unreadable_answer
+from ._rendering import Renderer
+from ._results import Answers, TooLarge, ToolResult, unreadable_answer
 from ._seams import Bridge
 
 
@@ -14,6 +17,9 @@ class ServedService:
         self._entry, self._bridge = tool.entry, bridge
         self.to_request = from_json(tool.service.request, tool.entry.restrict)
         self._answers = Answers(tool.entry.name, tool.service.response, tool.entry.max_result_bytes)
+        self._renderer = None
+        if tool.entry.representation:
+            self._renderer = Renderer(tool.entry, tool.service.response)
 
     async def call(self, request: Message) -> ToolResult:
         entry = self._entry
@@ -30,6 +36,8 @@ class ServedService:
             if error.timed_out:
                 return self.unanswered(self._too_late(error), "deadline_exceeded")
             return self.unanswered(str(error), "no_answer")
+        if self._renderer:
+            return await asyncio.to_thread(self._picture, self._renderer, response)
         return await convert(self._answers.result, response)
 
     def unanswered(self, cause: str, code: str) -> ToolResult:
@@ -37,6 +45,18 @@ class ServedService:
         if self._entry.operation == "mutating":
             cause += "; the outcome is unknown, and the call may still take effect"
         return ToolResult(f"`{self._entry.name}`: {cause}", code)
+
+    def _picture(self, renderer: Renderer, response: Message) -> ToolResult:
+        try:
+            return renderer.render(response).result
+        except TooLarge as error:
+            return error.result(self._entry.name)
+        except ValueError as error:
+            # A provider that could take no picture says why in the other fields.
+            fields = {name: b"" if type(v) is bytes else v for name, v in response.items()}
+            rest = self._answers.result(fields)
+            shown = "" if rest.error_code else f"; without its bytes it is {rest.text}"
+            return unreadable_answer(self._entry.name, f"{error}{shown}")
 
     def _too_late(self, cause: Exception) -> str:
         return f"deadline exceeded after {self._entry.deadline_ms} ms: {cause}"

@@ -19,18 +19,18 @@ from peppy_mapping import ActionTool, format_time, from_json, to_json
 from peppy_schema import Message
 from peppy_wire import Ending, Outcome
 
-from ._confirmation import question, verdict
+from ._confirmation import KEY, question, verdict
 from ._jsonrpc import INTERNAL_ERROR, encode
 from ._results import Answers, ToolResult, unreadable_answer
-from ._seams import Bridge, Clock, RunningGoal
+from ._seams import Bridge, Clock, RunningGoal, Timer
 
 logger = logging.getLogger("peppy.server")
 
 _TTL_GRACE_MS = 1000
 _STOP_WAIT_MS = 900  # So that a task has ended by the end of its TTL.
 _MAX_TTL_MS = 2**53 - 1
+_DAY_MS = 86_400_000
 _POLL_INTERVAL_MS = 250
-_CONFIRMATION_KEY = "confirmation"
 _MOVING = "the robot may still be moving"
 
 
@@ -55,20 +55,25 @@ class Task:
     ) -> None:
         entry = action.entry
         self.id = secrets.token_urlsafe(24)
-        self.ttl_ms = min(entry.deadline_ms + _TTL_GRACE_MS, _MAX_TTL_MS)
+        deadline_ms = entry.deadline_ms or _DAY_MS - _TTL_GRACE_MS
+        self.ttl_ms = min(deadline_ms + _TTL_GRACE_MS, _MAX_TTL_MS)
+        self.result: asyncio.Future[ToolResult] = asyncio.get_running_loop().create_future()
+        """How it ended, for a caller that waits inside its call."""
+        self.question: dict[str, Any] | None = None
+        """The elicitation that it waits on."""
         self._action, self._clock, self._on_change = action, clock, on_change
         self._created_at = self._updated_at = format_time(time.time_ns())
-        self._status, self._message = "working", ""
-        self._payload: dict[str, Any] = {}
+        self._status, self.message = "working", ""
         self._request = request
         self._goal: RunningGoal | None = None
         self._cancel_requested = False
         self._halt_cause = ""
-        cause = f"deadline exceeded after {entry.deadline_ms} ms"
-        self._timer = clock.call_later(entry.deadline_ms, lambda: self.halt(cause, _STOP_WAIT_MS))
+        self._timer = self._halt_after(deadline_ms, "deadline exceeded after")
+        self._silence: Timer | None = None
+        self._expect_feedback()
         if entry.confirmation_required:
-            self._status, self._message = "input_required", "waiting for confirmation"
-            self._payload = {"inputRequests": {_CONFIRMATION_KEY: question(entry, arguments)}}
+            self._status, self.message = "input_required", "waiting for confirmation"
+            self.question = question(entry, arguments)
         else:
             self._send_goal()
 
@@ -80,7 +85,7 @@ class Task:
         return {
             "taskId": self.id,
             "status": self._status,
-            **({"statusMessage": self._message} if self._message else {}),
+            **({"statusMessage": self.message} if self.message else {}),
             "createdAt": self._created_at,
             "lastUpdatedAt": self._updated_at,
             "ttlMs": self.ttl_ms,
@@ -89,16 +94,32 @@ class Task:
 
     def view(self) -> dict[str, Any]:
         """The handle, with the question, result or error that goes with its status."""
-        return self.handle() | self._payload
+        view = self.handle()
+        match self._status:
+            case "input_required":
+                view["inputRequests"] = {KEY: self.question}
+            case "completed":
+                view["result"] = {"resultType": "complete", **self.result.result().to_json()}
+            case "failed":
+                view["error"] = {"code": INTERNAL_ERROR, "message": self.message}
+        return view
 
-    def answer(self, responses: dict[str, Any]) -> None:
+    def asks_to_send(self, action: ServedAction, request: Message) -> bool:
+        return self.question is not None and action is self._action and request == self._request
+
+    def answer(self, answer: Any) -> None:
+        """An answer that says neither yes nor no leaves the question open."""
         if self._status == "input_required":
-            match verdict(responses.get(_CONFIRMATION_KEY)):
+            match verdict(answer):
                 case True:
                     self._send_goal()
                     self._change("working", "")
                 case False:
                     self._change("cancelled", "not confirmed; no goal was sent")
+
+    def answer_once(self, answer: Any) -> None:
+        """For a question that cannot be put again, where all but a yes is a no."""
+        self.answer(answer if verdict(answer) else {"action": "cancel"})
 
     def cancel(self) -> None:
         if self._status == "input_required":
@@ -119,12 +140,22 @@ class Task:
             unconfirmed = f"a cancel was sent but the provider has not confirmed it, so {_MOVING}"
             self._timer = self._clock.call_later(wait_ms, lambda: self._fail(unconfirmed))
 
+    def _halt_after(self, ms: int, cause: str) -> Timer:
+        return self._clock.call_later(ms, lambda: self.halt(f"{cause} {ms} ms", _STOP_WAIT_MS))
+
+    def _expect_feedback(self) -> None:
+        if self._silence:
+            self._silence.cancel()
+        if (ms := self._action.entry.progress_timeout_ms) and not self.ended:
+            self._silence = self._halt_after(ms, "progress timeout: no feedback for")
+
     def _send_goal(self) -> None:
         entry, bridge = self._action.entry, self._action.bridge
         self._goal = bridge.send_goal(entry.member, self._request, self._on_feedback)
         self._goal.outcome.add_done_callback(self._on_outcome)
 
     def _on_feedback(self, feedback: Message) -> None:
+        self._expect_feedback()
         with suppress(ValueError):  # Skips a message with a time that cannot be written.
             text = encode(self._action.feedback_to_json(feedback)).decode()
             self._change("working", f"cancel requested; {text}" if self._cancel_requested else text)
@@ -136,8 +167,7 @@ class Task:
         outcome = future.result()
         match outcome.ending:
             case Ending.COMPLETED if not outcome.interrupted:
-                result = {"resultType": "complete", **self._result(outcome).to_json()}
-                self._change("completed", "", result=result)
+                self._change("completed", "", self._result(outcome))
             case Ending.COMPLETED:
                 text = self._result(outcome).text
                 self._cancelled(f"the goal has stopped, though reported as completed: {text}")
@@ -170,14 +200,17 @@ class Task:
         if not self.ended:
             message = f"{self._halt_cause}; {message}" if self._halt_cause else message
             logger.warning("`%s` failed: %s", self._action.entry.name, message)
-            self._change("failed", message, error={"code": INTERNAL_ERROR, "message": message})
+            self._change("failed", message)
 
-    def _change(self, status: str, message: str, **payload: Any) -> None:
+    def _change(self, status: str, message: str, result: ToolResult | None = None) -> None:
         if self.ended:
             return
-        self._status, self._message, self._payload = status, message, payload
+        self._status, self.message, self.question = status, message, None
         self._updated_at = format_time(time.time_ns())
         if self.ended:
             self._timer.cancel()
+            self._expect_feedback()
             self._goal, self._request = None, {}  # A task is kept long after it ends.
+            name = self._action.entry.name
+            self.result.set_result(result or ToolResult(f"`{name}` {status}: {message}", status))
         self._on_change(self)

@@ -19,10 +19,27 @@ class ImageFields:
 
 
 @dataclass(frozen=True, slots=True)
+class DepthRange:
+    """In the unit of the frame's samples."""
+
+    near: float
+    far: float
+
+
+@dataclass(frozen=True, slots=True)
 class Representation:
-    image: Literal["jpeg", "raw"]
+    image: Literal["jpeg", "png16", "raw"]
     quality: int | None
     fields: ImageFields
+    depth_range: DepthRange | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Picture:
+    """A tool that answers with a topic's snapshot."""
+
+    tool: str
+    description: str
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,6 +67,7 @@ class TopicEntry(Entry):
     representation: Representation | None
     max_result_bytes: int | None
     on_oversize: Literal["downscale", "reject"] | None
+    picture: Picture | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -58,13 +76,17 @@ class ServiceEntry(Entry):
     deadline_ms: int
     restrict: Mapping[str, Bounds]
     max_result_bytes: int | None
+    representation: Representation | None = None
+    on_oversize: Literal["downscale", "reject"] | None = None
 
 
 @dataclass(frozen=True, slots=True)
 class ActionEntry(Entry):
-    deadline_ms: int
+    deadline_ms: int | None
+    """`None` exactly when `progress_timeout_ms` is set."""
     safety_sensitive: bool
     confirmation_required: bool
+    progress_timeout_ms: int | None = None
 
 
 @dataclass(frozen=True, slots=True)

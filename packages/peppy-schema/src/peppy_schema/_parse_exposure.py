@@ -8,8 +8,10 @@ from ._document import Document, StrPath, read_document
 from ._exposure import (
     ActionEntry,
     Bounds,
+    DepthRange,
     Exposure,
     ImageFields,
+    Picture,
     Representation,
     ServiceEntry,
     Target,
@@ -78,16 +80,26 @@ def _parse_rules(targets: dict[str, Any]) -> Iterator[Finding]:
             message = f"target `{target}` selects {kind} member `{member}` twice"
             yield Finding("member-selected-twice", at, message, spoils=(at,))
         for at, entry in entries(written, ("targets", target)):
-            key = "resource" if at[-2] == "topics" else "tool"
-            if key in entry and (first := claimed.setdefault(entry[key], at)) != at:
-                message = f"public name `{entry[key]}` is claimed twice, first by {dotted(first)}"
-                yield Finding("public-name-claimed-twice", (*at, key), message)
-            for field, bounds in entry.get("restrict", {}).items():
-                if len(bounds) == 2 and (low := bounds["min"]) > (high := bounds["max"]):
-                    place = (*at, "restrict", field)
-                    message = f"{dotted(place)} has `min` {low} above `max` {high}"
-                    spoils = ((*place, "min"), (*place, "max"))
-                    yield Finding("restrict-min-above-max", place, message, spoils=spoils)
+            for place, named in ((at, entry), ((*at, "picture"), entry.get("picture", {}))):
+                key = "resource" if "resource" in named else "tool"
+                if (name := named.get(key)) and (first := claimed.setdefault(name, place)) != place:
+                    message = f"public name `{name}` is claimed twice, first by {dotted(first)}"
+                    yield Finding("public-name-claimed-twice", (*place, key), message)
+            yield from _empty_ranges(at, entry)
+
+
+def _empty_ranges(at: Pointer, entry: dict[str, Any]) -> Iterator[Finding]:
+    for field, bounds in entry.get("restrict", {}).items():
+        if len(bounds) == 2 and (low := bounds["min"]) > (high := bounds["max"]):
+            place = (*at, "restrict", field)
+            message = f"{dotted(place)} has `min` {low} above `max` {high}"
+            spoils = ((*place, "min"), (*place, "max"))
+            yield Finding("restrict-min-above-max", place, message, spoils=spoils)
+    match entry.get("representation", {}).get("depth_range"):
+        case {"near": near, "far": far} if near >= far:
+            place = (*at, "representation", "depth_range")
+            message = f"{dotted(place)} has `near` {near}, which is not below `far` {far}"
+            yield Finding("depth-range-empty", place, message, spoils=(place,))
 
 
 def _target(name: str, written: dict[str, Any]) -> Target:
@@ -110,19 +122,29 @@ def _entry(at: Pointer, written: dict[str, Any], key: str) -> tuple[str, str, st
     return written["member"], written.get(key, ""), written.get("description", ""), at
 
 
+def _representation(entry: dict[str, Any]) -> Representation | None:
+    if not (written := entry.get("representation")):
+        return None
+    roles = dict.fromkeys(ImageFields.__match_args__, "") | written.get("fields", {})
+    depths = written.get("depth_range", {})
+    return Representation(
+        image=written.get("image", "raw"),
+        quality=written.get("quality"),
+        fields=ImageFields(**roles),
+        depth_range=DepthRange(**depths) if len(depths) == 2 else None,
+    )
+
+
 def _topic(at: Pointer, written: dict[str, Any]) -> TopicEntry:
-    representation = None
-    if image := written.get("representation"):
-        roles = dict.fromkeys(ImageFields.__match_args__, "") | image.get("fields", {})
-        codec = image.get("image", "raw")
-        representation = Representation(codec, image.get("quality"), ImageFields(**roles))
+    picture = written.get("picture")
     return TopicEntry(
         *_entry(at, written, "resource"),
         max_age_ms=written.get("freshness", {}).get("max_age_ms", 0),
         max_hz=float(written.get("update", {}).get("max_hz", 0)),
-        representation=representation,
+        representation=_representation(written),
         max_result_bytes=written.get("max_result_bytes"),
         on_oversize=written.get("on_oversize"),
+        picture=Picture(**{"tool": "", "description": "", **picture}) if picture else None,
     )
 
 
@@ -134,13 +156,16 @@ def _service(at: Pointer, written: dict[str, Any]) -> ServiceEntry:
         deadline_ms=written.get("deadline_ms", 0),
         restrict=MappingProxyType(restrict),
         max_result_bytes=written.get("max_result_bytes"),
+        representation=_representation(written),
+        on_oversize=written.get("on_oversize"),
     )
 
 
 def _action(at: Pointer, written: dict[str, Any]) -> ActionEntry:
     return ActionEntry(
         *_entry(at, written, "tool"),
-        deadline_ms=written.get("deadline_ms", 0),
+        deadline_ms=written.get("deadline_ms"),
         safety_sensitive=written.get("safety_sensitive", False),
         confirmation_required=written.get("confirmation_required", False),
+        progress_timeout_ms=written.get("progress_timeout_ms"),
     )

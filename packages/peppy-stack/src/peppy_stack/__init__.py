@@ -14,16 +14,19 @@ if TYPE_CHECKING:
     from ._daemon.service import run_daemon
     from ._daemon.status import Status, status
     from ._demo import demo
+    from ._hosts import HostConfig, claude_code_command, stdio_config, takes_url, url_config
     from ._links import Link
     from ._serving import Deployment, Served, mocks, run, serve
 
 # Loaded when first used, so that neither `stack list` nor a simulated node loads a web server.
 _MODULES = {
     "Deployment": "_serving",
+    "HostConfig": "_hosts",
     "Link": "_links",
     "NodeInfo": "_daemon.node_info",
     "Served": "_serving",
     "Status": "_daemon.status",
+    "claude_code_command": "_hosts",
     "core_node_name": "_daemon.federation",
     "demo": "_demo",
     "federate": "_daemon.credentials",
@@ -36,16 +39,21 @@ _MODULES = {
     "serve": "_serving",
     "serve_built_in": "_built_in",
     "status": "_daemon.status",
+    "stdio_config": "_hosts",
     "stop": "_daemon.client",
+    "takes_url": "_hosts",
+    "url_config": "_hosts",
 }
 
 __all__ = [
     "Deployment",
+    "HostConfig",
     "Link",
     "NodeInfo",
     "Served",
     "StackError",
     "Status",
+    "claude_code_command",
     "core_node_name",
     "demo",
     "federate",
@@ -58,7 +66,10 @@ __all__ = [
     "serve",
     "serve_built_in",
     "status",
+    "stdio_config",
     "stop",
+    "takes_url",
+    "url_config",
 ]
 
 

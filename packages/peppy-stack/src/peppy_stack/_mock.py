@@ -34,7 +34,7 @@ def mock(node: Node, target: str, catalogs: Iterable[Catalog]) -> None:
     for name, services in _entries(target, (c.tools for c in sharing)).items():
         _mock_service(provider, contract.services[name], services)
     for name, actions in _entries(target, (c.tasks for c in sharing)).items():
-        deadline_ms = min(entry.deadline_ms for entry in actions)
+        deadline_ms = min(entry.deadline_ms or entry.progress_timeout_ms for entry in actions)
         _mock_action(provider, contract.actions[name], min(_GOAL_SECS, deadline_ms / 2000))
 
 
@@ -50,7 +50,7 @@ def _entries(
 
 
 def _mock_topic(provider: Provider, topic: Topic, entries: list[TopicEntry]) -> None:
-    capture = camera(topic, entries)
+    capture = camera(topic.message, entries)
     fit = _fitter(topic.message, entries)
     steps = count(1)
     # Often enough that the strictest reader never finds it stale.
@@ -62,11 +62,14 @@ def _mock_topic(provider: Provider, topic: Topic, entries: list[TopicEntry]) -> 
 
 
 def _mock_service(provider: Provider, service: Service, entries: list[ServiceEntry]) -> None:
+    pictured = [entry for entry in entries if entry.representation]
+    capture = camera(service.response, pictured) if pictured else None
     fit = _fitter(service.response, entries)
 
     @provider.service(service.name)
     def answer(request: Message) -> Message:
-        return fit(plausible(service.response)) | echo(service.request, request, service.response)
+        echoed = echo(service.request, request, service.response)
+        return fit(plausible(service.response)) | echoed | (capture() if capture else {})
 
 
 def _fitter(

@@ -3,14 +3,23 @@
 import asyncio
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
-from contextlib import ExitStack, asynccontextmanager
+from contextlib import AsyncExitStack, asynccontextmanager
 from dataclasses import dataclass, field
 from functools import partial
 
 import uvloop
 
 from peppy_mapping import Catalog
-from peppy_mcp_server import CannotBind, Endpoint, serve_http
+from peppy_mcp_server import (
+    CannotBind,
+    Endpoint,
+    Profile,
+    ProfileRefused,
+    check_profile,
+    private_stdout,
+    serve_http,
+    serve_stdio,
+)
 from peppy_schema import Contract
 from peppy_wire import (
     Address,
@@ -32,7 +41,7 @@ SetUp = Callable[[Node], None]
 
 @dataclass(frozen=True, slots=True)
 class Deployment:
-    """Exposures to serve on one port, and what fills their targets."""
+    """Exposures to serve on one port or over stdio, and what fills their targets."""
 
     catalogs: Sequence[Catalog]
     """From one call of `peppy_validate.check_deployment`."""
@@ -48,14 +57,32 @@ class Deployment:
     namespace: str | None = None
     allow_hosts: Sequence[str] = ()
     allow_origins: Sequence[str] = ()
+    stdio: bool = False
+    """Serve the one catalog on standard input and output, in place of the port."""
+    profile: Profile | None = None
+    """By default `tools` over stdio, and `full` for a URL that names none."""
+
+    def check(self) -> None:
+        """Raises `StackError` for what is wrong with it on any network."""
+        if self.stdio and len(self.catalogs) != 1:
+            raise StackError("stdio carries exactly one exposure")
+        targets = _targets(self.catalogs)
+        check_links(self.links, {t: c for t, c in targets.items() if t not in self.providers})
+        try:
+            for catalog in self.catalogs:
+                check_profile(catalog, _profile(self))
+        except ProfileRefused as error:
+            raise StackError(str(error)) from None
 
 
 @dataclass(frozen=True, slots=True)
 class Served:
     urls: Sequence[str]
-    """In the order of the catalogs."""
+    """In the order of the catalogs; none over stdio."""
     instances: Mapping[str, Address]
     """By target."""
+    end_of_input: asyncio.Future[None] | None = None
+    """Over stdio, done once the client has gone."""
 
 
 def mocks(catalogs: Sequence[Catalog]) -> dict[str, SetUp]:
@@ -69,38 +96,50 @@ async def serve(deployment: Deployment) -> AsyncIterator[Served]:
 
     Leaving it cancels running goals, and only then stops the providers and the router.
     """
-    with ExitStack() as stack:
+    deployment.check()
+    async with AsyncExitStack() as stack:
         try:
+            # First of all, since Zenoh and providers may print.
+            output = stack.enter_context(private_stdout()) if deployment.stdio else None
             targets = _targets(deployment.catalogs)
             consumer, instances = _join(deployment, targets, stack)
             slots = {name: consumer.bind(targets[name], instances[name]) for name in targets}
             endpoints = [Endpoint(catalog, slots) for catalog in deployment.catalogs]
-        except WireError as error:
+            if output is None:
+                http = serve_http(
+                    endpoints,
+                    deployment.port,
+                    profile=_profile(deployment),
+                    allow_hosts=deployment.allow_hosts,
+                    allow_origins=deployment.allow_origins,
+                )
+                served = Served(await stack.enter_async_context(http), instances)
+            else:
+                stdio = serve_stdio(endpoints[0], _profile(deployment), (0, output))
+                served = Served([], instances, await stack.enter_async_context(stdio))
+        except (WireError, CannotBind) as error:
             raise StackError(str(error)) from None
-        try:
-            async with serve_http(
-                endpoints,
-                deployment.port,
-                allow_hosts=deployment.allow_hosts,
-                allow_origins=deployment.allow_origins,
-            ) as urls:
-                yield Served(urls, instances)
-        except CannotBind as error:
-            raise StackError(str(error)) from None
+        yield served
 
 
 def run(deployment: Deployment, on_ready: Callable[[Served], None]) -> None:
-    """Serve in the foreground until SIGINT, SIGTERM or SIGHUP. Raises `StackError`."""
+    """Serve until SIGINT, SIGTERM, SIGHUP or the end of stdio. Raises `StackError`."""
 
     async def main() -> None:
         stop = asyncio.Event()
         for number in stop_signals():
             asyncio.get_running_loop().add_signal_handler(number, stop.set)
         async with serve(deployment) as served:
+            if served.end_of_input:
+                served.end_of_input.add_done_callback(lambda _: stop.set())
             on_ready(served)
             await stop.wait()
 
     uvloop.run(main())
+
+
+def _profile(deployment: Deployment) -> Profile:
+    return deployment.profile or ("tools" if deployment.stdio else "full")
 
 
 def _targets(catalogs: Sequence[Catalog]) -> dict[str, Contract]:
@@ -112,11 +151,8 @@ def _names_core_nodes(links: Mapping[str, Link]) -> bool:
 
 
 def _join(
-    deployment: Deployment, targets: Mapping[str, Contract], stack: ExitStack
+    deployment: Deployment, targets: Mapping[str, Contract], stack: AsyncExitStack
 ) -> tuple[Consumer, dict[str, Address]]:
-    check_links(
-        deployment.links, {t: c for t, c in targets.items() if t not in deployment.providers}
-    )
     if deployment.listen or not (deployment.links or deployment.connect):
         router = stack.enter_context(Router(deployment.listen))
         namespace = deployment.namespace or Network().namespace

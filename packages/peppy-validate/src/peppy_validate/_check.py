@@ -20,6 +20,7 @@ from peppy_schema import (
 from ._contracts import ContractReferences
 from ._members import check_members
 from ._places import Unresolved
+from ._portable_names import unportable_names
 from ._resolver import Resolver
 
 _IDENTITY = re.compile(r"\s*[\w-]+\s*:\s*[\w-]+\s*")
@@ -76,10 +77,12 @@ def check_document(document: Document, resolver: Resolver) -> tuple[Checked, Exp
     """The verdict, and the exposure's draft. Raises `InvalidDocument` for another kind."""
     exposure, review = draft_exposure(document)
     contracts, elsewhere = _validate(exposure, review, resolver)
-    violations = (*review.violations, *elsewhere)
-    catalog = None if violations else derive_catalog(exposure, contracts)
+    review.add(unportable_names(exposure))
     identity = exposure.identity if exposure.name and exposure.tag else None
-    return Checked(document.path, identity, violations, catalog), exposure
+    checked = Checked(document.path, identity, (*review.violations, *elsewhere))
+    if checked.ok:
+        checked = replace(checked, catalog=derive_catalog(exposure, contracts))
+    return checked, exposure
 
 
 def _check(reference: str, resolver: Resolver) -> tuple[Checked, Exposure | None]:

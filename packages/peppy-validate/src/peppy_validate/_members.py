@@ -9,16 +9,13 @@ from peppy_mapping import static_size, unconvertible
 from peppy_schema import (
     INTEGER_RANGES,
     Action,
-    Array,
-    Bytes,
+    ActionEntry,
     Contract,
     ContractDraft,
     Entry,
     Field,
-    FieldType,
     Finding,
     MessageFormat,
-    Object,
     Primitive,
     Review,
     Service,
@@ -31,24 +28,18 @@ from peppy_schema import (
     is_addressable,
 )
 
+from ._representation import check_representation, describe
+
 # Keeps a report on a huge contract in proportion to the number of mistakes.
 _MAX_LISTED = 50
-
-_EDGE = "`u8`, `u16` or `u32`"
-_ROLE_TYPES = {
-    "data": "`bytes` or an array of `u8`",
-    "encoding": "`string`",
-    "width": _EDGE,
-    "height": _EDGE,
-}
 
 
 class _Facts(NamedTuple):
     """What the rules need to know of a member."""
 
     unconvertible: list[str]
-    fields: dict[str, Field]
-    """Those of a topic's message, or of a service's request."""
+    fields: dict[str, dict[str, Field]]
+    """Those of each of its messages, as `_formats` names them."""
     size: int | None
     """The static maximum of a topic's message, or of a service's response."""
 
@@ -108,8 +99,8 @@ def _facts(draft: ContractDraft, kind: str, name: str) -> _Facts:
         for role, message_format in formats.items()
         for reason in unconvertible(message_format)
     ]
-    messages = list(formats.values())
-    return _Facts(reasons, messages[0].by_name(), static_size(messages[-1]))
+    fields = {role: message_format.by_name() for role, message_format in formats.items()}
+    return _Facts(reasons, fields, static_size([*formats.values()][-1]))
 
 
 def _check_member(entry: Entry, facts: _Facts) -> Iterator[Finding]:
@@ -119,13 +110,17 @@ def _check_member(entry: Entry, facts: _Facts) -> Iterator[Finding]:
         yield Finding("unaddressable-member", at, message)
     for message in facts.unconvertible:
         yield Finding("unconvertible-format", at, message)
-    if isinstance(entry, TopicEntry):
-        yield from _representation(entry, facts.fields)
-        yield from _size_policy(entry, facts.size)
-        yield from _size_limit(entry, facts.size)
-    elif isinstance(entry, ServiceEntry):
-        yield from _restrict(entry, facts.fields)
-        yield from _size_limit(entry, facts.size)
+    match entry:
+        case TopicEntry():
+            yield from check_representation(entry, "message", facts.fields["message"])
+            yield from _size_policy(entry, facts.size)
+        case ServiceEntry():
+            yield from _restrict(entry, facts.fields["request"])
+            yield from check_representation(entry, "response", facts.fields["response"])
+            yield from _size_policy(entry, facts.size)
+        case ActionEntry() if entry.progress_timeout_ms and not facts.fields["feedback message"]:
+            at, message = (*entry.at, "progress_timeout_ms"), "has no feedback to show progress"
+            yield Finding("progress-timeout-without-feedback", at, message, "use `deadline_ms`")
 
 
 def _formats(member: Topic | Service | Action) -> dict[str, MessageFormat]:
@@ -143,46 +138,14 @@ def _formats(member: Topic | Service | Action) -> dict[str, MessageFormat]:
             }
 
 
-def _representation(entry: TopicEntry, fields: dict[str, Field]) -> Iterator[Finding]:
-    if entry.representation is None:
-        return
-    at = (*entry.at, "representation")
-    if not fields:
-        message = "has no message format for a `representation` to read"
-        yield Finding("representation-without-format", at, message)
-        return
-    for role in _ROLE_TYPES:
-        name = getattr(entry.representation.fields, role)
-        place, uses = (*at, "fields", role), f"takes its image `{role}` from `{name}`"
-        field = fields.get(name)
-        if field is None:
-            message = f"{uses}, which is not a top-level field of the message"
-            yield Finding("image-field-missing", place, message, did_you_mean(name, fields))
-        elif field.optional:
-            yield Finding("image-field-optional", place, f"{uses}, which is `$optional`")
-        elif not _can_play(role, field.type):
-            message = f"{uses}, which is {_describe(field.type)}, not {_ROLE_TYPES[role]}"
-            yield Finding("image-field-type", place, message)
-
-
-def _can_play(role: str, kind: FieldType) -> bool:
-    if role == "data":
-        return isinstance(kind, Bytes)
-    tokens = ("string",) if role == "encoding" else ("u8", "u16", "u32")
-    return isinstance(kind, Primitive) and kind.token in tokens
-
-
-def _size_policy(entry: TopicEntry, size: int | None) -> Iterator[Finding]:
+def _size_policy(entry: TopicEntry | ServiceEntry, size: int | None) -> Iterator[Finding]:
     at = (*entry.at, "on_oversize")
-    if size is None and entry.on_oversize is None:
+    if size is None and entry.on_oversize is None and isinstance(entry, TopicEntry):
         hint = "set both `max_result_bytes` and `on_oversize`"
         yield Finding("size-policy-missing", at, "has no static maximum size", hint)
     elif size is not None and entry.on_oversize is not None:
         message = f"never exceeds {size} bytes, so `on_oversize` cannot apply"
         yield Finding("size-policy-unneeded", at, message, "remove it")
-
-
-def _size_limit(entry: TopicEntry | ServiceEntry, size: int | None) -> Iterator[Finding]:
     limit = entry.max_result_bytes
     if size is not None and limit is not None and limit < size:
         message = f"has `max_result_bytes` {limit}, below its static maximum of {size} bytes"
@@ -212,17 +175,5 @@ def _restrict(entry: ServiceEntry, fields: dict[str, Field]) -> Iterator[Finding
                     hint = f"use an integer from {low} to {high}"
                     yield Finding("restrict-bound", (*at, side), message, hint)
         elif token not in ("f32", "f64"):
-            message = f"{restricts}, which is {_describe(field.type)}, not a number"
+            message = f"{restricts}, which is {describe(field.type)}, not a number"
             yield Finding("restrict-not-numeric", at, message, key=True)
-
-
-def _describe(kind: FieldType) -> str:
-    match kind:
-        case Primitive(token):
-            return f"`{token}`"
-        case Bytes():
-            return "`bytes`"
-        case Array():
-            return "an array"
-        case Object():
-            return "an object"

@@ -61,8 +61,8 @@ class Server:
         documents = (_verified(pinned, "mcp_exposure").document for pinned in exposures)
         drafts = [check_document(document, resolver) for document in documents if document]
         results = together(drafts)
-        if violations := all_violations(results):
-            raise InvalidDocument(violations)
+        if not all(checked.ok for checked in results):
+            raise InvalidDocument(all_violations(results))
         return cls.derive([exposure for _, exposure in drafts], results)
 
     @classmethod

@@ -1,0 +1,71 @@
+"""`peppy mcp config`."""
+
+import os
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from ._catalog import load_catalogs
+from ._deployment import Targets, is_given, port_option, target_options
+from ._extra import needs_stack
+
+if TYPE_CHECKING:
+    from peppy_stack import HostConfig
+
+_HOSTS = ["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini-cli"]
+
+
+@click.command()
+@click.argument("host", type=click.Choice(_HOSTS, case_sensitive=False), metavar="HOST")
+@click.argument("server", metavar="[URL | EXPOSURE]", required=False)
+@port_option
+@target_options
+def config(host: str, server: str | None, port: int, **options: Any) -> None:
+    """Print the configuration that connects an MCP host.
+
+    HOST is claude-code, claude-desktop, cursor, vscode, codex or gemini-cli. It connects to an
+    endpoint that is served already: the URL, the EXPOSURE on --port, or by default the demo.
+    With --mock or --link, the host itself starts `peppy mcp run EXPOSURE --stdio`.
+
+    \b
+    Examples:
+      peppy mcp config cursor
+      peppy mcp config codex http://127.0.0.1:8900/arm/v1/mcp
+      peppy mcp config claude-desktop arm:v1 --link arm=left_arm_inst
+    """
+    targets = Targets(**options)
+    starts_it = any(targets._replace(contracts=()))
+    is_url = server is not None and server.lower().startswith(("http://", "https://"))
+    if any(targets) and (server is None or is_url):
+        raise click.UsageError("these options need an EXPOSURE")
+    if is_given("port") and (is_url or starts_it or not port):
+        raise click.UsageError("--port names the port that the demo or an EXPOSURE is served on")
+    if starts_it:
+        targets.check_usage()
+    with needs_stack():
+        import peppy_stack
+
+        if server is None:
+            found = _for_demo(host, port)
+        elif is_url:
+            found = peppy_stack.url_config(host, server)
+        elif starts_it:
+            deployment = targets.deployment([server], stdio=True)
+            deployment.check()
+            exposure = os.path.abspath(server) if os.path.exists(server) else server
+            arguments = ["mcp", "run", exposure, *targets.arguments()]
+            found = peppy_stack.stdio_config(host, deployment.catalogs[0].name, arguments)
+        else:
+            [catalog] = load_catalogs([server], targets.contracts)
+            found = peppy_stack.url_config(host, f"http://127.0.0.1:{port}{catalog.path}")
+    click.echo(f"Add this to {found.file}:", err=True)
+    click.echo(found.text.encode(errors="backslashreplace"))
+
+
+def _for_demo(host: str, port: int) -> "HostConfig":
+    import peppy_stack
+
+    [catalog] = peppy_stack.demo().catalogs
+    if peppy_stack.takes_url(host):
+        return peppy_stack.url_config(host, f"http://127.0.0.1:{port}{catalog.path}")
+    return peppy_stack.stdio_config(host, catalog.name, ["demo"])

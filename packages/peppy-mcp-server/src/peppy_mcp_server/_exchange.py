@@ -1,0 +1,34 @@
+"""What a transport gives the protocol with each message: where it came from, and the way back."""
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+from ._headers import Headers
+from ._profiles import Profile
+from ._sessions import Session
+
+
+class Reply(NamedTuple):
+    """The last word on a message. Notifications and cancelled requests get no `body`."""
+
+    body: bytes | None
+    status: int = 200
+
+
+class Exchange(ABC):
+    def __init__(self, profile: Profile, headers: Headers | None, session: Session | None) -> None:
+        self.profile = profile
+        self.headers = headers
+        """`None` on a transport that has none."""
+        self.session = session
+
+    @abstractmethod
+    def send(self, message: bytes) -> None:
+        """Queue a message ahead of the reply. Who sends many waits for `drain` between them."""
+
+    @abstractmethod
+    async def drain(self) -> None: ...
+
+    @abstractmethod
+    def keep_alive(self) -> None:
+        """The reply may be long in coming, and the client should not give up on it."""

@@ -1,0 +1,88 @@
+"""The response to one HTTP request: JSON, or an event stream once there is more than the reply."""
+
+import asyncio
+from collections.abc import AsyncIterator, Awaitable, Coroutine
+from typing import Any
+
+from sse_starlette import EventSourceResponse
+from starlette.responses import Response
+from starlette.types import Receive, Scope, Send
+
+from ._exchange import Exchange, Reply
+from ._headers import SESSION, Headers
+from ._profiles import Profile
+from ._sessions import interrupt
+
+# Watching for a disconnect costs a task, and most requests are answered sooner than this.
+_WATCH_AFTER_SECS = 0.02
+
+
+class HttpExchange(Exchange):
+    headers: Headers
+
+    def __init__(
+        self, profile: Profile, headers: Headers, scope: Scope, receive: Receive, send: Send
+    ) -> None:
+        super().__init__(profile, headers, None)
+        self._asgi = scope, receive, send
+        self._events: asyncio.Queue[bytes | None] | None = None
+        self._connected = asyncio.timeout(None)
+        self._watcher: asyncio.Task[Any] | None = None
+
+    async def respond(self, work: Awaitable[Reply]) -> None:
+        """Send the reply that `work` gives. It is cancelled if the client goes away."""
+        loop = asyncio.get_running_loop()
+        self._timer = loop.call_later(_WATCH_AFTER_SECS, lambda: self._watch(self._disconnect()))
+        try:
+            async with self._connected:
+                body, status = await work
+                if self._events:
+                    self._events.put_nowait(body)
+                    self._events.put_nowait(None)
+                    await asyncio.Future()  # The stream's end interrupts this.
+        except TimeoutError:
+            return
+        finally:
+            self._stop_watching()
+        headers = {SESSION.decode(): self.session.id} if self.session else None
+        await Response(body, status, headers, "application/json" if body else None)(*self._asgi)
+
+    def send(self, message: bytes) -> None:
+        self._stream().put_nowait(message)
+
+    async def drain(self) -> None:
+        await self._stream().join()
+
+    def keep_alive(self) -> None:
+        if b"text/event-stream" in self.headers.get(b"accept", b""):
+            self._stream()  # It sends a comment now and then.
+
+    def _stream(self) -> asyncio.Queue[bytes | None]:
+        if self._events is None:
+            self._events = asyncio.Queue()
+            self._watch(EventSourceResponse(_framed(self._events), sep="\n")(*self._asgi))
+        return self._events
+
+    async def _disconnect(self) -> None:
+        await self._asgi[1]()  # The body has been read, so only a disconnect can follow.
+
+    def _watch(self, until_closed: Coroutine[Any, Any, None]) -> None:
+        self._stop_watching()
+        self._watcher = asyncio.create_task(until_closed)
+        self._watcher.add_done_callback(self._on_closed)
+
+    def _stop_watching(self) -> None:
+        self._timer.cancel()
+        if self._watcher:
+            self._watcher.cancel()
+            self._watcher = None
+
+    def _on_closed(self, watcher: asyncio.Task[Any]) -> None:
+        if watcher is self._watcher:
+            interrupt(self._connected)
+
+
+async def _framed(events: asyncio.Queue[bytes | None]) -> AsyncIterator[bytes]:
+    while message := await events.get():
+        yield b"data: " + message + b"\n\n"
+        events.task_done()

@@ -1,0 +1,98 @@
+"""What is remembered of one client: over stdio always, and over HTTP from its `initialize` on."""
+
+import asyncio
+import secrets
+from collections import deque
+from collections.abc import Awaitable, Callable
+from itertools import count
+from typing import Any, TypeVar
+
+from ._endpoint import Endpoint
+from ._jsonrpc import INTERNAL_ERROR, RequestId, RpcError, invalid_request
+from ._limits import MAX_OPEN, SESSION_IDLE_MS
+
+_T = TypeVar("_T")
+
+
+class Session:
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.id = secrets.token_urlsafe(24)
+        self.revision: str | None = None
+        self.can_ask = False
+        self.updates = endpoint.subscriptions.new()
+        self.questions: dict[RequestId | None, Callable[[Any], None]] = {}
+        """Our open requests to the client, each with what takes its result."""
+        self.question_ids = count(1)
+        self.cancelled_unseen: deque[RequestId] = deque(maxlen=64)
+        """Over HTTP a cancel can overtake its request."""
+        self._clock = endpoint.clock
+        self._running: dict[asyncio.Timeout, RequestId | None] = {}
+        self.touch()
+
+    @property
+    def expired(self) -> bool:
+        return not self._running and self._clock.now_ns() > self._expires_at
+
+    def touch(self) -> None:
+        self._expires_at = self._clock.now_ns() + SESSION_IDLE_MS * 10**6
+
+    async def run(self, request_id: RequestId | None, work: Awaitable[_T]) -> _T | None:
+        """`None` if the client cancels the request or ends the session first."""
+        scope = asyncio.timeout(None)
+        self._running[scope] = request_id
+        try:
+            async with scope:
+                return await work
+        except TimeoutError:
+            return None
+        finally:
+            del self._running[scope]
+            self.touch()
+
+    def cancel(self, request_id: RequestId) -> None:
+        scopes = [scope for scope, running in self._running.items() if running == request_id]
+        for scope in scopes:
+            interrupt(scope)
+        if not scopes:
+            self.cancelled_unseen.append(request_id)
+
+    def end(self) -> None:
+        self.updates.clear()
+        for scope in self._running:
+            interrupt(scope)
+
+
+class Sessions:
+    """Those of one endpoint over HTTP."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self._endpoint = endpoint
+        self._by_id: dict[str, Session] = {}
+
+    def open(self) -> Session:
+        if len(self._by_id) >= MAX_OPEN:
+            for session in [session for session in self._by_id.values() if session.expired]:
+                self.end(session)
+        if len(self._by_id) >= MAX_OPEN:
+            problem = f"the limit of {MAX_OPEN} sessions is reached"
+            raise RpcError(INTERNAL_ERROR, problem, status=503)
+        session = Session(self._endpoint)
+        self._by_id[session.id] = session
+        return session
+
+    def find(self, session_id: bytes) -> Session:
+        session = self._by_id.get(session_id.decode("latin-1"))
+        if session is None or session.expired:
+            raise invalid_request("this session has ended; send `initialize` again", 404)
+        session.touch()
+        return session
+
+    def end(self, session: Session) -> None:
+        del self._by_id[session.id]
+        session.end()
+
+
+def interrupt(scope: asyncio.Timeout) -> None:
+    """End the block of an `asyncio.timeout(None)` now."""
+    if not scope.expired():
+        scope.reschedule(0)
