@@ -7,9 +7,10 @@ from hypothesis import HealthCheck, settings
 
 from peppy_mcp_server import Endpoint, serve_http
 from peppy_wire import Network, Router
-from support import conformance
+from support import mcp_schemas
 from support.client import Client
 from support.documents import SHARED, bench
+from support.hosts import hosted
 from support.hubs import hub
 from support.launchers import add, robot
 from support.seams import InlineExecutor, ManualClock, ScriptedBridge
@@ -43,7 +44,7 @@ def home(tmp_path_factory, monkeypatch):
 @pytest.fixture(autouse=True)
 def responses(monkeypatch):
     """Every response of every test must fit MCP's schemas."""
-    recordings = conformance.record(monkeypatch)
+    recordings = mcp_schemas.record(monkeypatch)
     yield recordings
     if SHARED.is_dir():
         for recording in recordings:
@@ -112,6 +113,21 @@ async def connect(rig, clock):
 
         yield connect
         clock.advance(10**7)  # Ends the tasks that shutting down would wait for.
+
+
+@pytest.fixture
+async def host_of(rig, clock):
+    """Serves a catalog in front of `rig`, and gives a host of that transport and revision."""
+    asyncio.get_running_loop().set_default_executor(InlineExecutor())
+    async with AsyncExitStack() as stack:
+
+        async def host_of(catalog, *way, **options):
+            endpoint = Endpoint(catalog, {"rig": rig}, clock)
+            host = await stack.enter_async_context(hosted(endpoint, *way, **options))
+            host.endpoint = endpoint
+            return host
+
+        yield host_of
 
 
 @pytest.fixture

@@ -1,10 +1,16 @@
 """Documents by the Peppy authors give the results that come with them."""
 
+import base64
+import io
 import json
+import re
 import shutil
 from collections import Counter
+from hashlib import sha256
 
+import mcp
 import pytest
+from PIL import Image
 
 from peppy_mapping import json_schema
 from peppy_schema import parse_contract, parse_message_format, read_document
@@ -16,8 +22,9 @@ from peppy_validate import (
     init_repositories,
     refresh,
 )
+from support.client import first_answer
 from support.documents import CORPUS, INDEX, needs_shared
-from support.processes import peppy
+from support.processes import peppy, serving
 
 pytestmark = needs_shared
 
@@ -93,10 +100,21 @@ def test_a_daemon_target_is_one_violation():
     assert (daemon.rule, daemon.line) == ("not-supported", 24)
 
 
-def test_a_key_that_is_not_supported_yet_is_named_beside_the_stale_pin():
-    violations = check("later/exposures/camera_and_recording.json5", "contracts-hub").violations
-    assert {"unknown-key", "pin-mismatch"} <= {violation.rule for violation in violations}
-    assert any("unknown key `picture`" in violation.message for violation in violations)
+@pytest.mark.parametrize(
+    ("query", "tool"), [("", "camera.look"), ("?profile=tools", "camera_look")]
+)
+async def test_the_later_exposure_serves_a_picture(tmp_path, query, tool):
+    contract = CORPUS / "later/contracts/rgb_camera.json5"
+    written = (CORPUS / "later/exposures/camera_and_recording.json5").read_text()
+    written = re.sub("[0-9a-f]{64}", sha256(contract.read_bytes()).hexdigest(), written)
+    (exposure := tmp_path / "a.json5").write_text(written.replace('data: "frame"', 'data: "data"'))
+    folders = ("--contracts", contract.parent, "--contracts", CORPUS / "contracts-hub")
+    with serving("mcp", "run", exposure, *folders, "--mock") as server:
+        async with mcp.Client(server.url + query) as client:
+            image, fields = (await first_answer(client, tool)).content
+    picture = Image.open(io.BytesIO(base64.b64decode(image.data)))
+    assert (image.mime_type, picture.format, picture.size) == ("image/jpeg", "JPEG", (640, 480))
+    assert json.loads(fields.text).keys() == {"header", "encoding", "width", "height"}
 
 
 HUBS = {

@@ -26,6 +26,9 @@ BENCH = (FIXTURES / "bench.json5").read_text()
 TARGETS = BENCH[BENCH.index("targets: {") : BENCH.rindex("}")]
 CONTRACT = 'contract: { name: "rig", tag: "v1-b" }'
 MOVE = '{ member: "move", tool: "a", description: "A.", operation: "long_running", deadline_ms: 1 }'
+WATCHED = MOVE.replace("deadline_ms", "progress_timeout_ms")
+DEPTHS = "depth_range: { near: 300, far: 4000 }"
+PICTURE = 'picture: { tool: "rig.look", description: "Look." }'
 ROLES = 'fields: { data: "pixels", encoding: "format", width: "w", height: "h" }'
 IMAGE = BENCH[BENCH.index('image: "jpeg"') : BENCH.index('"downscale"') + len('"downscale"')]
 SECRET = '{ name: "secret_topic", message_format: { text: "string" } }'
@@ -218,10 +221,20 @@ CASES = {
     "member-selected-twice": exposure('"store"', "@", '"report"', '"secret_service"'),
     "public-name-claimed-twice": exposure('"rig.go"', "@", '"rig.view"', '"rig.View"'),
     "quality-on-raw": image(f'quality: 9, image: @ {CAP} "reject"', '"raw"', '"jpeg"'),
+    "depth-range-without-jpeg": image(f'{DEPTHS}, image: @ {CAP} "reject"', '"png16"', '"jpeg"'),
+    "depth-range-empty": added('image: "jpeg"', DEPTHS.replace("300", "4000"), DEPTHS),
+    "picture-without-jpeg": image(f'image: @ {CAP} "reject", {PICTURE}', '"png16"', '"jpeg"'),
     "on-oversize-without-limit": exposure("max_result_bytes: 21,", "@", "", "max_result_bytes: 1,"),
     "downscale-without-jpeg": image(f'image: "raw" {CAP} @', '"downscale"', '"reject"'),
     "restrict-without-bound": exposure("max: 2.5", "@", "", "min: 0"),
     "restrict-min-above-max": exposure("min: -10", "min: @", "11", "10"),
+    "progress-timeout-with-deadline": exposure(
+        "deadline_ms: 60000", "progress_timeout_ms: 1@", ", deadline_ms: 1", ""
+    ),
+    "progress-timeout-with-confirmation": exposure(
+        "deadline_ms: 60000", "progress_timeout_ms: 1, confirmation_required: @", "true", "false"
+    ),
+    "unportable-name": exposure('"rig.go"', "@", '"rig_view"', '"rig-view"'),
     "contract-unresolved": exposure('"v1-b"', "@", '"v1-B"', "'v1-b'"),
     "pin-mismatch": added('tag: "v1-b"', f'sha256: "{PIN[::-1]}"', f'sha256: "{PIN.upper()}"'),
     "unknown-member": exposure('"store"', "@", '"secret"', '"secret_service"'),
@@ -238,6 +251,9 @@ CASES = {
     "image-field-missing": contract('w: "u16"', "@", 'size: { w: "u16" }', 'w: { $type: "u16" }'),
     "image-field-optional": contract('"str"', '{ $type: "str", $optional: @ }', "true", "false"),
     "image-field-type": contract('"u16"', "@", '"i16"', '"u8"'),
+    "depth-range-unit": exposure(
+        'image: "jpeg"', 'image: "jpeg", depth_range: { near: 0.3, far: @ }', "99", "100"
+    ),
     "size-policy-missing": contract('x: "f64"', "x: @", '"string"', '"u64"'),
     "size-policy-unneeded": contract('{ text: "string" }', "{ text: @ }", '"u8"', '"bytes"'),
     "size-limit-too-small": added('"rig.speed"', "max_result_bytes: 13", "max_result_bytes: 14"),
@@ -245,6 +261,12 @@ CASES = {
     "restrict-not-numeric": restricts('speed: "bool"', 'speed: "f32"'),
     "restrict-64-bit": restricts('speed: "i64"', 'speed: "i32"'),
     "restrict-bound": exposure("min: -10", "min: @", "-129", "-128"),
+    "progress-timeout-without-feedback": exposure(
+        TARGETS,
+        f"targets: {{ a: {{ {CONTRACT}, actions: [@] }} }}",
+        WATCHED.replace("move", "grip"),
+        WATCHED,
+    ),
     "exposure-unresolved": served("bench:v9", "bench:v2"),
     "exposure-listed-twice": served("bench.json5", "b2.json5"),
     "target-clash": served("bench:v3", "bench:v2"),

@@ -296,8 +296,8 @@ def test_resolving_writes_nothing(home, tmp_path):
 
 def test_a_spec_gives_the_same_server_with_no_repository():
     Path("rig.json5").write_bytes(b"\xef\xbb\xbf// \xc3\xa9\r\n" + Path("rig.json5").read_bytes())
-    add(exposure("other"))
-    server = server_of(planned(ROBOT, serve("other:v1", "bench:v1")))
+    add(exposure("other", edits={"rig.actions.0.tool": "a" * 65}))  # A warning refuses nothing.
+    server = server_of(resolve(launcher(ROBOT, serve("other:v1", "bench:v1"))).plan)
     again = Server.from_spec(json.loads(json.dumps(server.to_spec())), "spec.json")
     assert again.manifest.document.content == server.manifest.document.content
     assert [c.to_json() for c in again.catalogs] == [c.to_json() for c in server.catalogs]

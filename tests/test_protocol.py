@@ -10,8 +10,8 @@ import pytest
 from jsonschema import ValidationError
 
 from peppy_mcp_server import CannotBind, serve_http
-from support import conformance
-from support.client import PREFIX, RpcError, envelope
+from support import mcp_schemas
+from support.client import PREFIX, REVISION, RpcError, envelope
 from support.documents import REMOVE, bench, needs_shared
 
 HOUR = {"ttlMs": 3_600_000, "cacheScope": "private"}
@@ -158,10 +158,6 @@ async def test_another_revision_is_told_which_one_is_served(client):
     data = {"supported": ["2026-07-28"], "requested": "2025-11-25"}
     assert (caught.value.status, caught.value.code, caught.value.data) == (400, -32022, data)
 
-    body, _ = envelope("initialize")
-    response = await client.post(body | {"params": {"protocolVersion": "2025-11-25"}}, {})
-    assert response.json()["error"]["data"] == data
-
 
 @pytest.mark.parametrize(
     "method",
@@ -272,7 +268,8 @@ async def test_a_taken_port():
 async def test_the_schema_check_on_responses_sees_them_and_can_fail(client, responses):
     await client.request("tools/list")
     [message] = responses[0].messages()
-    conformance.validate(message, responses[0].request.content)
+    request = json.loads(responses[0].request.content)
+    mcp_schemas.validate(message, request, REVISION)
     del message["result"]["ttlMs"]
     with pytest.raises(ValidationError):
-        conformance.validate(message, responses[0].request.content)
+        mcp_schemas.validate(message, request, REVISION)

@@ -1,5 +1,7 @@
 """Snapshots: freshness, the rate gate, the size policy and subscriptions."""
 
+from contextlib import ExitStack
+
 import pytest
 
 from peppy_wire import BadMessage
@@ -117,17 +119,18 @@ async def test_each_accepted_value_notifies_those_who_asked(client, rig, clock):
 
 
 async def test_streams_are_limited_and_a_closed_one_frees_its_place(client):
-    for _ in range(1023):
-        client.endpoint.listen([], [])
-    async with client.listen() as stream:
-        await anext(stream)
-        with pytest.raises(RpcError, match="1024 open streams"):
-            await client.request("subscriptions/listen", notifications={})
+    subscriptions = client.endpoint.subscriptions
+    with ExitStack() as others:
 
-    def reopen():
-        try:
-            return client.endpoint.listen([], [])
-        except Exception as error:
-            assert "open streams" in str(error)
+        def open_another():
+            try:
+                return others.enter_context(subscriptions.stream(subscriptions.new()))
+            except Exception as error:
+                assert "open streams" in str(error)
 
-    assert await eventually(reopen)
+        assert all(open_another() for _ in range(1023))
+        async with client.listen() as stream:
+            await anext(stream)
+            with pytest.raises(RpcError, match="1024 open streams"):
+                await client.request("subscriptions/listen", notifications={})
+        assert await eventually(open_another)

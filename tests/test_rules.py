@@ -54,7 +54,7 @@ def assert_refused(checked, rule, words):
         ({f"{IMAGE}.fields.height": REMOVE}, "missing-key", "needs `height`"),
         ({f"{SPEED}.operation": "long_running"}, "invalid-value", "`read_only` or `mutating`"),
         ({f"{GO}.operation": "mutating"}, "invalid-value", "must be `long_running`"),
-        ({f"{IMAGE}.image": "png"}, "invalid-value", "`jpeg` or `raw`"),
+        ({f"{IMAGE}.image": "png"}, "invalid-value", "`jpeg`, `png16` or `raw`"),
         ({f"{IMAGE}.quality": 101}, "invalid-value", "1 to 100"),
         (
             {f"{IMAGE}.image": "raw", f"{IMAGE}.quality": 80, f"{VIEW}.on_oversize": "reject"},
@@ -198,7 +198,7 @@ def test_a_broken_contract_is_reported_in_its_own_file(edits, rule, words):
     [
         ({f"{POSE}.max_result_bytes": 80, f"{SPEED}.max_result_bytes": 14}, {}),
         ({f"{SPEED}.restrict": {"speed": {"min": 127, "max": 127}, "ramp": {"min": -1e300}}}, {}),
-        ({f"{GO}.tool": "A-9_." + "z" * 123, "server.instructions": REMOVE}, {}),
+        ({f"{GO}.tool": "A-9_." + "z" * 59, "server.instructions": REMOVE}, {}),
         ({f"{IMAGE}.image": "raw", f"{VIEW}.on_oversize": "reject"}, {}),
         ({}, {f"{FRAME}.pixels": array({"$type": "u8"}), f"{FRAME}.w": "u8"}),
         ({}, {"interfaces.topics.5.message_format.instance_id": "u8"}),  # Not selected.

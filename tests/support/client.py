@@ -117,6 +117,16 @@ def error_of(result):
     return result["_meta"]["peppy/error"]["code"], result["content"][0]["text"]
 
 
+async def first_answer(official_client, tool):
+    """Of a tool that reads a topic, which has none before the first message."""
+
+    async def attempt():
+        result = await official_client.call_tool(tool)
+        return not result.is_error and result
+
+    return await eventually(attempt)
+
+
 async def eventually(attempt):
     """The first true value of `attempt()`, for what another thread or process brings about."""
     async with asyncio.timeout(20):

@@ -90,7 +90,8 @@ async def serve_stdio(
     finally:
         await endpoint.close()
         reading.cancel()
-        await asyncio.wait(running, timeout=_DRAIN_SECS)
+        with suppress(TimeoutError):
+            await asyncio.wait_for(asyncio.gather(*running, return_exceptions=True), _DRAIN_SECS)
         writer.close()
         await asyncio.to_thread(writing.join, _DRAIN_SECS)
         writer.transport.abort()  # For a host that never reads.

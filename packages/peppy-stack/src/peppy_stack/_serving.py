@@ -99,7 +99,7 @@ async def serve(deployment: Deployment) -> AsyncIterator[Served]:
     deployment.check()
     async with AsyncExitStack() as stack:
         try:
-            # First of all, since Zenoh and providers may print.
+            # Before the providers, which may print.
             output = stack.enter_context(private_stdout()) if deployment.stdio else None
             targets = _targets(deployment.catalogs)
             consumer, instances = _join(deployment, targets, stack)
