@@ -3,6 +3,13 @@
 import json
 from pathlib import Path
 
+PICTURES = {
+    "photo": {"image": "jpeg"},
+    "depth_png": {"image": "png16"},
+    "depth_grey": {"image": "jpeg", "depth_range": {"near": 300, "far": 4000}},
+}
+TOOLS = 6 + len(PICTURES)
+
 
 def write_documents(folder: Path, extra_tools: int = 0) -> Path:
     """Write both documents into `folder` and return the exposure's path."""
@@ -15,6 +22,7 @@ def write_documents(folder: Path, extra_tools: int = 0) -> Path:
         **{f"extra_{index}": point for index in range(extra_tools)},
     }
     frame = {"frame": "bytes", "encoding": "string", "width": "u32", "height": "u32"}
+    size = {"width": "u32", "height": "u32"}
     contract = {
         "topics": [
             {"name": "bulk", "qos_profile": "reliable", "message_format": {"data": "bytes"}},
@@ -24,7 +32,11 @@ def write_documents(folder: Path, extra_tools: int = 0) -> Path:
             {"name": name, "request_message_format": both, "response_message_format": both}
             for name, both in services.items()
         ]
-        + [{"name": "shoot", "request_message_format": {"width": "u32", "height": "u32"}}],
+        + [{"name": "shoot", "request_message_format": size}]
+        + [
+            {"name": name, "request_message_format": size, "response_message_format": frame}
+            for name in PICTURES
+        ],
         "actions": [{"name": "instant"}],
     }
 
@@ -45,6 +57,11 @@ def write_documents(folder: Path, extra_tools: int = 0) -> Path:
         "services": [
             entry(name, "tool", operation="mutating", deadline_ms=10000)
             for name in [*services, "shoot"]
+        ]
+        + [
+            entry(name, "tool", operation="read_only", deadline_ms=10000, on_oversize="downscale")
+            | {"representation": wanted | {"fields": roles}, "max_result_bytes": 524288}
+            for name, wanted in PICTURES.items()
         ],
         "actions": [entry("instant", "tool", operation="long_running", deadline_ms=600000)],
     }

@@ -28,6 +28,17 @@ def main() -> None:
             frame = noise(size["width"] * size["height"] * 3)
             load.publish("camera", {"frame": frame, "encoding": "rgb8", **size})
 
+        for name, encoding, pixel_bytes in [
+            ("photo", "rgb8", 3),
+            ("depth_png", "z16", 2),
+            ("depth_grey", "z16", 2),
+        ]:
+
+            @load.service(name)
+            def picture(size, encoding=encoding, pixel_bytes=pixel_bytes):
+                frame = noise(size["width"] * size["height"] * pixel_bytes)
+                return {"frame": frame, "encoding": encoding, **size}
+
         print(router.endpoint, flush=True)
         node.serve()
 

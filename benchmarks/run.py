@@ -18,7 +18,7 @@ from statistics import median
 import uvloop
 
 from client import Connection, request
-from documents import write_documents
+from documents import TOOLS, write_documents
 
 HERE = Path(__file__).parent
 PEPPY = Path(sys.executable).with_name("peppy")
@@ -157,7 +157,7 @@ async def commands(folder):
     await report("`peppy --help`", lambda: succeed("--help"))
     for tools in (0, 200, 2000):
         path = write_documents(folder / str(tools), tools)
-        label = f"`peppy mcp catalog`, {tools + 6:,} tools"
+        label = f"`peppy mcp catalog`, {tools + TOOLS:,} tools"
         await report(label, lambda p=path: succeed("mcp", "catalog", p, "--contracts", p.parent))
 
     with ExitStack() as demos:
