@@ -7,7 +7,7 @@ from hypothesis import HealthCheck, settings
 
 from peppy_mcp_server import Endpoint, serve_http
 from peppy_wire import Network, Router
-from support import mcp_schemas
+from support import mcp_schemas, node
 from support.client import Client
 from support.documents import SHARED, bench
 from support.hosts import hosted
@@ -49,6 +49,11 @@ def responses(monkeypatch):
     if SHARED.is_dir():
         for recording in recordings:
             recording.validate()
+
+
+@pytest.fixture(scope="session")
+def node_folder():
+    return node.installed_folder()
 
 
 @pytest.fixture

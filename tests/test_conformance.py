@@ -13,8 +13,6 @@ from peppy_schema import load_contract
 from peppy_wire import Address, Network, Node, Refused, Router, RuntimeConfig
 from support.processes import serving
 
-pytest_plugins = ["support.node"]
-
 DOCUMENTS = Path(__file__).with_name("conformance")
 
 LEGACY, MODERN = "2025-11-25", "2026-07-28"

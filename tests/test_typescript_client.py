@@ -21,8 +21,6 @@ from peppy_schema import load_contract
 from peppy_wire import Address, Network, Node, Router, RuntimeConfig
 from support.processes import PEPPY, serving
 
-pytest_plugins = ["support.node"]
-
 DOCUMENTS = Path(__file__).with_name("conformance")
 VIEW = "peppy://resource/arm.view"
 WAIT_SECS = 30

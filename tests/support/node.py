@@ -1,4 +1,4 @@
-"""Node.js and the packages of `tests/node`. Load with `pytest_plugins = ["support.node"]`."""
+"""Node.js and the packages of `tests/node`."""
 
 import fcntl
 import os
@@ -12,8 +12,7 @@ FOLDER = Path(__file__).parents[1] / "node"
 OLDEST = 22  # The conformance suite crashes on Node 20.
 
 
-@pytest.fixture(scope="session")
-def node_folder():
+def installed_folder():
     """`tests/node`, with its packages installed."""
     if major_version() < OLDEST or not shutil.which("npm"):
         # A skip in CI would go unnoticed.
