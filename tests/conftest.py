@@ -7,12 +7,12 @@ from hypothesis import HealthCheck, settings
 
 from peppy_mcp_server import Endpoint, serve_http
 from peppy_wire import Network, Router
-from support import mcp_schemas, node
+from support import launchers, mcp_schemas, node
 from support.client import Client
 from support.documents import SHARED, bench
 from support.hosts import hosted
 from support.hubs import hub
-from support.launchers import add, robot
+from support.robot import rig_provider
 from support.seams import InlineExecutor, ManualClock, ScriptedBridge
 from support.stacks import Machine, started_under
 
@@ -63,7 +63,7 @@ def in_a_hub(tmp_path, monkeypatch):
 
 @pytest.fixture
 def beside_a_robot(in_a_hub):
-    add(robot())
+    launchers.add(launchers.robot())
 
 
 @pytest.fixture
@@ -90,6 +90,12 @@ def router():
 @pytest.fixture
 def network(router):
     return Network((router.endpoint,))
+
+
+@pytest.fixture
+def robot(network):
+    with rig_provider(network) as provider:
+        yield provider
 
 
 @pytest.fixture

@@ -224,6 +224,8 @@ async def test_a_revision_with_no_elicitation_is_refused(host, rig):
 async def test_one_confirmation_sends_one_goal(host, rig):
     form, answer = await host.ask("rig.close", label="cup")
     assert '{"label":"cup"}' in form["message"] and rig.goals == []
+    assert form["message"].startswith("Run `rig_close`?")
+    assert form["requestedSchema"]["properties"]["confirm"]["default"] is False
     assert ("mode" in form) == (host.revision != "2025-06-18")
     call = await answer(ACCEPT)
     goal = await goal_of(rig)
@@ -261,7 +263,7 @@ async def test_a_confirmation_answers_its_own_question_alone(host, rig):
     _, answer = await host.ask("rig.close", label="gently")
     await host.ask("rig.close", label="hard")
     if host.modern:
-        for other in ({"arguments": {"label": "hard"}}, {"name": "rig_go"}, {"requestState": "x"}):
+        for other in ({"arguments": {"label": "hard"}}, {"name": "rig_go"}, {"requestState": [1]}):
             with pytest.raises(RpcError, match="nothing was sent"):
                 await (await answer(ACCEPT, **other))
         assert (await (await answer(ACCEPT, requestState=None)))["resultType"] == "input_required"

@@ -11,7 +11,7 @@ from click.testing import CliRunner
 
 from peppy_cli import main
 from support.client import first_answer
-from support.documents import EXAMPLES
+from support.documents import EXAMPLES, FIXTURES, edited, write
 from support.processes import serving
 
 NAME = "camera_and_recording"
@@ -42,12 +42,13 @@ def server_of(config):
         ("cursor", "mcpServers", {"url": URL}),
         ("vscode", "servers", {"type": "http", "url": URL}),
         ("codex", "mcp_servers", {"url": URL, "tool_timeout_sec": 86400}),
-        ("gemini-cli", "mcpServers", {"httpUrl": URL, "timeout": 86400000}),
+        ("gemini-cli", "mcpServers", {"type": "http", "url": URL, "timeout": 86400000}),
     ],
 )
 def test_a_served_endpoint_is_named_in_any_of_three_ways(host, section, server):
+    name = NAME.replace("_", "-") if host == "gemini-cli" else NAME
     for arguments in ([], EXAMPLE, [URL.replace("tools", "full")]):
-        assert printed(host, *arguments) == {section: {NAME: server}}
+        assert printed(host, *arguments) == {section: {name: server}}
 
 
 def test_the_port_and_the_rest_of_a_url_are_kept():
@@ -85,11 +86,19 @@ def test_links_are_passed_on():
         (["cursor", "absent:v1", "--contracts", EXAMPLES], 1, "exposure-unresolved"),
         (["cursor", *EXAMPLE, "--link", "recorder=a"], 1, "`front_camera` has no link"),
         (["claude-desktop", URL], 1, "starts its servers itself"),
+        (["claude-desktop", "--port", 9000], 1, "starts its servers itself"),
     ],
 )
 def test_what_could_not_work_is_refused(arguments, status, words):
     done = run(*arguments)
     assert (done.exit_code, done.stdout) == (status, "") and words in done.stderr
+
+
+@pytest.mark.parametrize("options", [[], ["--mock"]])
+def test_an_exposure_that_the_tools_profile_refuses(tmp_path, options):
+    exposure = write(tmp_path / "a.json5", edited("bench", {"rig.actions.0.tool": "rig_pose"}))
+    done = run("cursor", exposure, "--contracts", FIXTURES, *options)
+    assert (done.exit_code, done.stdout) == (1, "") and "Error: `bench:v1` cannot" in done.stderr
 
 
 def test_the_demo_prints_the_line_for_one_host():

@@ -78,7 +78,16 @@ def test_each_key_is_in_the_catalog():
         ({f"{VIEW}.representation.depth_range": {"near": 0, "far": 900}}, "invalid-value"),
         ({f"{VIEW}.representation.depth_range": {"near": 900}}, "missing-key"),
         ({f"{GO}.deadline_ms": REMOVE}, "missing-key"),
-        ({f"{GO}.deadline_ms": REMOVE, f"{GO}.progress_timeout": 5}, "unknown-key"),
+        ({f"{GO}.deadline_ms": REMOVE, f"{GO}.progres_timeout_ms": 5}, "unknown-key"),
+        (
+            {
+                "rig.actions.1.progress_timeout_ms": 5,
+                "rig.actions.1.member": "move",
+                f"{GO}.member": "grip",
+            },
+            "progress-timeout-with-deadline",
+        ),
+        ({f"{VIEW}.picture": {"resource": "a", "description": "A."}}, "unknown-key"),
         (WATCHED | {f"{GO}.progress_timeout_ms": 0}, "invalid-value"),
         ({f"{STATUS}.on_oversize": "downscale"}, "downscale-without-jpeg"),
         (photo("raw", on_oversize="downscale"), "downscale-without-jpeg"),
@@ -129,7 +138,7 @@ async def test_png16_is_downscaled_without_making_up_depths(connect, rig, as_png
     await rig.publish("frames", message)
     snapshot = await client.snapshot("rig.view")
     image = opened(snapshot["pixels"])
-    assert image.size == (snapshot["w"], snapshot["h"]) == (200, 150)
+    assert image.size == (snapshot["w"], snapshot["h"]) == (100, 75)
     assert set(image.get_flattened_data()) == {0, 5000}
 
 
@@ -161,10 +170,14 @@ async def test_an_unusable_depth_frame_is_dropped(connect, rig, edits, message, 
         await client.read("rig.view")
 
 
-async def test_a_false_jpeg_is_never_given_as_an_image(connect, rig):
-    client = await connect(bench(PICTURE))
-    await rig.publish("frames", frame(b"text", "jpeg", 2, 2))
-    assert error_of(await client.call("rig.look"))[0] == "unreadable_answer"
+async def test_a_false_or_cut_jpeg_is_never_given_as_an_image(connect, rig, clock):
+    client, output = await connect(bench(PICTURE)), io.BytesIO()
+    Image.new("L", (8, 8)).save(output, "JPEG")
+    whole = output.getvalue()
+    for data, usable in [(b"text", False), (whole[:-9], False), (whole + bytes(99), True)]:
+        clock.advance(1000)
+        await rig.publish("frames", frame(data, "jpeg", 8, 8))
+        assert ("isError" not in await client.call("rig.look")) == usable
 
 
 @pytest.mark.parametrize("profile", ["full", "tools"])
@@ -191,9 +204,10 @@ async def test_a_raw_frame_is_an_embedded_resource(connect, rig):
 async def test_a_service_with_no_usable_picture_says_why(connect, rig):
     client, rig.response = await connect(check(photo(), PHOTO).catalog), noise(400, 300)
     assert error_of(await client.call("rig.status"))[0] == "result_too_large"
-    rig.response = frame(b"", "", 0, 0) | {"text": "lens cap on", "level": 0.0}
-    code, text = error_of(await client.call("rig.status"))
-    assert code == "unreadable_answer" and "lens cap on" in text
+    for encoding in ("", "mjpeg"):
+        rig.response = frame(b"", encoding, 0, 0) | {"text": "lens cap on", "level": 0.0}
+        code, text = error_of(await client.call("rig.status"))
+        assert code == "unreadable_answer" and "ran, but" in text and "lens cap on" in text
     rig.response["text"] *= 2000
     assert "lens cap" not in error_of(await client.call("rig.status"))[1]
 

@@ -1,51 +1,22 @@
 """The official Python client in both of its modes, against `peppy` over HTTP and over stdio."""
 
 import asyncio
-import threading
 import warnings
 from contextlib import ExitStack, asynccontextmanager
 
 import mcp
 import pytest
 
-from peppy_wire import Address, Node, RuntimeConfig
 from support.client import REVISION, eventually, first_answer
-from support.documents import FIXTURES, RIG
 from support.processes import PEPPY, serving
+from support.robot import linked
 
 POSE = "peppy://resource/rig.pose"
 
 
-@pytest.fixture
-def robot(network):
-    """A real provider, which shows the goals that it took and whether one was stopped."""
-    with Node(RuntimeConfig(Address("core", "arm"), network)) as node:
-        node.grips, node.stopped = [], threading.Event()
-        rig = node.implement(RIG)
-        frame = {"serial": 1, "pixels": bytes(64 * 48), "format": "mono8", "w": 64, "h": 48}
-        rig.topic("frames", hz=20)(lambda: frame)
-        rig.topic("pose", hz=20)(lambda: {"stamp": 0, "x": 0.5})
-        rig.service("set_speed")(lambda request: {"speed": request["speed"]})
-
-        @rig.action("move")
-        def move(goal):
-            while goal.sleep(0.02):
-                goal.feedback({"progress": 0.5})
-            node.stopped.set()
-            return {"travelled": 0.0}
-
-        @rig.action("grip", accept=lambda _: {"ticket": 1})
-        def grip(goal):
-            node.grips.append(goal.request["label"])
-            return {}
-
-        yield node
-
-
 @asynccontextmanager
 async def connected(transport, router, **options):
-    command = ["mcp", "run", "bench:v1", "--contracts", str(FIXTURES), "--link", "rig=arm@core"]
-    command += ["--connect", router.endpoint, "--namespace", "local"]
+    command = linked(router)
     with ExitStack() as stack:
         if transport == "http":
             server = stack.enter_context(serving(*command)).url + "?profile=tools"

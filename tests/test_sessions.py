@@ -3,6 +3,7 @@
 import asyncio
 import json
 
+import httpx2
 import pytest
 
 from support.client import REVISION, RpcError, envelope, error_of, eventually
@@ -171,6 +172,23 @@ async def test_a_session_belongs_to_its_endpoint(connect):
 async def test_a_cancel_that_overtakes_its_call_still_counts(host, rig):
     await host.tell(method="notifications/cancelled", params={"requestId": 2})
     assert error_of(await host.call("rig.go", label="a"))[0] == "cancelled" and rig.goals == []
+    again = message("tools/call", 2, name="rig_speed", arguments={})  # It counts once.
+    assert (
+        "invalid_arguments"
+        in (await host.http.post(host.url, json=again, headers=host.headers)).text
+    )
+
+
+async def test_a_pipelined_request_does_not_hide_a_disconnect(host, rig):
+    url = httpx2.URL(host.url)
+    _, writer = await asyncio.open_connection(url.host, url.port)
+    for each in (message("tools/call", name="rig_go", arguments={"label": "a"}), message("ping")):
+        body = json.dumps(each).encode()
+        head = b"POST %b HTTP/1.1\r\nhost: localhost\r\ncontent-length: %d\r\n\r\n"
+        writer.write(head % (url.raw_path, len(body)) + body)
+        await eventually(lambda: rig.goals)
+    writer.close()
+    assert await eventually(lambda: rig.goals[0].cancels)
 
 
 async def test_cancelling_a_call_withdraws_its_question(host, rig):

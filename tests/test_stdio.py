@@ -1,10 +1,10 @@
 """`peppy` over stdio, as a process that a host starts."""
 
 import json
+import os
 import signal
 import subprocess
 import sys
-from contextlib import contextmanager
 from textwrap import dedent
 
 import pytest
@@ -12,20 +12,23 @@ import pytest
 from support.client import envelope
 from support.documents import FIXTURES, edited, write
 from support.processes import PEPPY, peppy, running
+from support.robot import linked
 
 
 def line(id, method, **params):
     return json.dumps({"jsonrpc": "2.0", "id": id, "method": method, "params": params}) + "\n"
 
 
-@contextmanager
-def with_a_running_goal():
-    command = (PEPPY, "mcp", "run", "bench:v1", "--contracts", FIXTURES, "--mock", "--stdio")
-    with running(*command, stdin=subprocess.PIPE) as server:
-        go = {"name": "rig_go", "arguments": {"label": "a"}, "_meta": {"progressToken": 1}}
-        server.stdin.write(line(1, "tools/call", **go))
-        server.stdin.flush()
-        assert json.loads(server.stdout.readline())["method"] == "notifications/progress"
+@pytest.fixture
+def server(robot, router):
+    """With a goal that runs until it is cancelled, and of which the server says nothing."""
+    with running(PEPPY, *linked(router), "--stdio", stdin=subprocess.PIPE) as server:
+        print(
+            line(1, "tools/call", name="rig_go", arguments={"label": "a"}),
+            file=server.stdin,
+            flush=True,
+        )
+        assert robot.moving.wait(20)
         yield server
 
 
@@ -60,25 +63,55 @@ def test_what_a_provider_prints_goes_to_stderr():
 
 
 @pytest.mark.parametrize("ending", ["input", "output", "signal"])
-def test_the_goal_is_stopped_however_the_host_leaves(ending):
-    with with_a_running_goal() as server:
-        if ending == "signal":
-            server.send_signal(signal.SIGTERM)
-        else:
-            (server.stdin if ending == "input" else server.stdout).close()
-        assert server.wait(20) == 0
-        [log] = server.stderr.read().splitlines()[2:]
-        assert "shutting down; the goal has stopped" in log
-        if ending != "output":
-            assert json.loads(server.stdout.readlines()[-1])["result"]["isError"]
+def test_the_goal_is_stopped_however_the_host_leaves(server, robot, ending):
+    if ending == "signal":
+        server.send_signal(signal.SIGTERM)
+    else:
+        (server.stdin if ending == "input" else server.stdout).close()
+    assert server.wait(20) == 0 and robot.stopped.is_set()
+    [log] = server.stderr.read().splitlines()[2:]
+    assert "shutting down; the goal has stopped" in log
+    if ending != "output":
+        assert json.loads(server.stdout.read())["result"]["isError"]
 
 
-def test_a_host_that_never_reads_does_not_hold_up_the_exit():
-    with with_a_running_goal() as server:
-        server.stdin.write(line(2, "tools/list") * 500)
-        server.stdin.close()
-        assert server.wait(20) == 0
-        assert "the goal has stopped" in server.stderr.read()
+@pytest.mark.parametrize("reads_at_last", [False, True])
+def test_a_host_that_does_not_read_can_still_cancel_and_leave(server, robot, reads_at_last):
+    cancel = {"jsonrpc": "2.0", "method": "notifications/cancelled", "params": {"requestId": 1}}
+    print(line(2, "x" * 2**20) * 20, json.dumps(cancel), file=server.stdin, flush=True)
+    assert robot.stopped.wait(20)
+    if reads_at_last:
+        assert "unread answers" in [server.stdout.readline() for _ in range(20)][-1]
+        print(line(3, "ping"), file=server.stdin, flush=True)
+        assert json.loads(server.stdout.readline())["result"] == {}
+    server.stdin.close()
+    assert server.wait(20) == 0
+    assert ("are lost" in server.stderr.read()) != reads_at_last
+
+
+def test_descriptors_that_do_not_block():
+    (server_in, to_server), (from_server, server_out) = os.pipe2(os.O_NONBLOCK), os.pipe()
+    os.set_blocking(server_out, False)
+    with (
+        subprocess.Popen([PEPPY, "demo", "--stdio"], stdin=server_in, stdout=server_out),
+        open(to_server, "w") as requests,
+        open(from_server) as answers,
+    ):
+        os.close(server_in)
+        os.close(server_out)
+        for count in (1, 200):  # The second fills the pipe.
+            print(line(1, "tools/list") * count, file=requests, flush=True)
+            assert all(json.loads(answers.readline())["result"] for _ in range(count))
+
+
+@pytest.mark.parametrize("closed", ["<&-", ">&-", "2>&-"])
+def test_a_descriptor_that_is_closed(closed):
+    assert peppy("-c", f'"$0" demo --stdio {closed}', PEPPY, program="sh", input="").returncode == 0
+
+
+def test_a_picture_can_be_asked_for_at_once():
+    done = peppy("demo", "--stdio", input=line(1, "tools/call", name="front_camera_latest_frame"))
+    assert json.loads(done.stdout)["result"]["content"][0]["type"] == "image"
 
 
 def test_the_end_of_input_ends_a_listener():
@@ -104,7 +137,7 @@ def test_names_that_clash_are_a_warning_and_keep_only_the_tools_profile_from_ser
         done = peppy(*command, *options, input="")
         assert (done.returncode, done.stdout) == (1, "")
         assert (
-            "Error: `bench:v1` cannot be served in the `tools` profile: `rig_pose`" in done.stderr
+            "Error: `bench:v1` cannot be served in the `tools` profile: `rig.pose`" in done.stderr
         )
     done = peppy(*command, "--stdio", "--profile", "full", input=line(1, "tools/list"))
     assert done.returncode == 0 and "rig_pose" in done.stdout and "[unportable-name]" in done.stderr

@@ -1,16 +1,13 @@
 """`peppy mcp config`."""
 
 import os
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
 from ._catalog import load_catalogs
 from ._deployment import Targets, is_given, port_option, target_options
 from ._extra import needs_stack
-
-if TYPE_CHECKING:
-    from peppy_stack import HostConfig
 
 _HOSTS = ["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini-cli"]
 
@@ -43,29 +40,26 @@ def config(host: str, server: str | None, port: int, **options: Any) -> None:
     if starts_it:
         targets.check_usage()
     with needs_stack():
-        import peppy_stack
+        import peppy_stack as stack
 
-        if server is None:
-            found = _for_demo(host, port)
-        elif is_url:
-            found = peppy_stack.url_config(host, server)
-        elif starts_it:
+        if server is None and not (stack.takes_url(host) or is_given("port")):
+            found = stack.stdio_config(host, stack.demo().catalogs[0].name, ["demo"])
+        elif server and is_url:
+            found = stack.url_config(host, server)
+        elif server and starts_it:
             deployment = targets.deployment([server], stdio=True)
             deployment.check()
             exposure = os.path.abspath(server) if os.path.exists(server) else server
             arguments = ["mcp", "run", exposure, *targets.arguments()]
-            found = peppy_stack.stdio_config(host, deployment.catalogs[0].name, arguments)
+            found = stack.stdio_config(host, deployment.catalogs[0].name, arguments)
         else:
-            [catalog] = load_catalogs([server], targets.contracts)
-            found = peppy_stack.url_config(host, f"http://127.0.0.1:{port}{catalog.path}")
+            catalogs = (
+                load_catalogs([server], targets.contracts) if server else stack.demo().catalogs
+            )
+            # Whatever fills its targets, its names must fit the profile.
+            stack.Deployment(catalogs, providers=stack.mocks(catalogs), profile="tools").check()
+            found = stack.url_config(host, f"http://127.0.0.1:{port}{catalogs[0].path}")
     click.echo(f"Add this to {found.file}:", err=True)
     click.echo(found.text.encode(errors="backslashreplace"))
-
-
-def _for_demo(host: str, port: int) -> "HostConfig":
-    import peppy_stack
-
-    [catalog] = peppy_stack.demo().catalogs
-    if peppy_stack.takes_url(host):
-        return peppy_stack.url_config(host, f"http://127.0.0.1:{port}{catalog.path}")
-    return peppy_stack.stdio_config(host, catalog.name, ["demo"])
+    if found.caution:
+        click.echo(found.caution, err=True)

@@ -1,6 +1,7 @@
 """What the commands of the `serve` extra share."""
 
 import logging
+import os
 import signal
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -37,6 +38,10 @@ def serving() -> Iterator[None]:
         def formatMessage(self, record: logging.LogRecord) -> str:
             return printable(super().formatMessage(record))
 
+    # A standard descriptor that is closed would be reused, and libuv aborts on closing one.
+    while (spare := os.open(os.devnull, os.O_RDWR)) <= 2:
+        pass
+    os.close(spare)
     handler = logging.StreamHandler()
     handler.setFormatter(OneLine("%(asctime)s %(levelname)s %(message)s"))
     logging.basicConfig(handlers=[handler])

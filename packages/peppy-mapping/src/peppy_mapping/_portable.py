@@ -15,7 +15,8 @@ def unportable(names: Iterable[str]) -> dict[str, str]:
     reasons = {}
     for name in names:
         if (first := taken.setdefault(portable(name), name)) != name:
-            reasons[name] = f"`{first}` and `{name}` both become `{portable(name)}`"
+            both = " and ".join(f"`{each}`" for each in sorted((first, name)))
+            reasons[name] = f"{both} both become `{portable(name)}`"
         elif len(name) > _MAX_LENGTH:
             reasons[name] = f"`{name}` has more than {_MAX_LENGTH} characters"
     return reasons

@@ -51,6 +51,7 @@ class Endpoint:
         self.path = catalog.path
         self.subscriptions = Subscriptions()
         self.clock = clock or Clock()
+        self._bridges = bridges
         self._closing = False
         self._calls: set[asyncio.Timeout] = set()
         self._tasks: dict[str, Task] = {}  # Those whose handle a client was given.
@@ -60,12 +61,9 @@ class Endpoint:
         # The catalog never changes, so its views are made once and its lists encoded once.
         self.tools = cache(lambda profile: tools_of(catalog, profile))
         self.tool_list = cache(self._tool_list)
+        self._served = cache(self._serve)
         self.resource_list = msgspec.Raw(encode([*map(_describe_resource, catalog.resources)]))
 
-        self._members: dict[str, ServedService | ServedAction] = {
-            **{t.entry.name: ServedService(t, bridges[t.target]) for t in catalog.tools},
-            **{t.entry.name: ServedAction(t, bridges[t.target]) for t in catalog.tasks},
-        }
         self._snapshots: dict[str, Snapshots] = {}
         for resource in catalog.resources:
             snapshots = Snapshots(resource, self.clock, self.subscriptions.tell)
@@ -103,7 +101,7 @@ class Endpoint:
         if isinstance(tool, ServedService):
             return await self._call_service(tool, request)
         if isinstance(tool, Snapshots):
-            return tool.call()
+            return await tool.call()
         if in_call and tool.entry.confirmation_required and not caller.can_ask:
             problem = "needs a person's confirmation, which this client cannot ask for"
             text = f"`{name}` {problem}: it declares no elicitation; nothing was sent"
@@ -143,12 +141,14 @@ class Endpoint:
         described = (describe(name, tool, profile) for name, tool in self.tools(profile).items())
         return msgspec.Raw(encode([without(unknown_keys, tool) for tool in described]))
 
-    def _served(self, name: str, profile: Profile) -> ServedService | ServedAction | Snapshots:
+    def _serve(self, name: str, profile: Profile) -> ServedService | ServedAction | Snapshots:
         tool: Tool | None = self.tools(profile).get(name)
         if tool is None:
             raise RpcError(INVALID_PARAMS, f"unknown tool `{name}`")
-        if isinstance(tool, ServiceTool | ActionTool):
-            return self._members[tool.entry.name]
+        if isinstance(tool, ServiceTool):
+            return ServedService(tool, self._bridges[tool.target])
+        if isinstance(tool, ActionTool):
+            return ServedAction(tool, self._bridges[tool.target], profile)
         return self._snapshots[tool.uri]
 
     def _asking(self, task_id: str, action: ServedAction, request: Message) -> Task:

@@ -21,6 +21,8 @@ class Exchange(ABC):
         self.headers = headers
         """`None` on a transport that has none."""
         self.session = session
+        self.stalled = False
+        """The client leaves its answers unread, so more of them would only pile up."""
 
     @abstractmethod
     def send(self, message: bytes) -> None:

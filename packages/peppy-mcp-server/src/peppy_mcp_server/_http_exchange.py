@@ -54,7 +54,7 @@ class HttpExchange(Exchange):
         await self._stream().join()
 
     def keep_alive(self) -> None:
-        if b"text/event-stream" in self.headers.get(b"accept", b""):
+        if b"event-stream" in self.headers.get(b"accept", b"") or self._asgi[0]["method"] == "GET":
             self._stream()  # It sends a comment now and then.
 
     def _stream(self) -> asyncio.Queue[bytes | None]:

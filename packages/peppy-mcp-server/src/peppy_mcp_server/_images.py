@@ -20,14 +20,19 @@ _LARGEST_EDGE = 65500  # libjpeg's.
 class Codec(NamedTuple):
     name: str
     mime_type: str
-    signature: bytes
+    start: bytes
+    end: bytes
+    """A whole file holds this mark, and padding may follow it."""
     labels: tuple[str, ...]
     """The encodings that name it. We write the first."""
 
+    def looks_whole(self, data: bytes) -> bool:
+        return data.startswith(self.start) and data.rfind(self.end) > 0
+
 
 CODECS = {
-    "jpeg": Codec("JPEG", "image/jpeg", b"\xff\xd8\xff", ("mjpeg", "jpeg")),
-    "png16": Codec("PNG", "image/png", b"\x89PNG", ("png",)),
+    "jpeg": Codec("JPEG", "image/jpeg", b"\xff\xd8\xff", b"\xff\xd9", ("mjpeg", "jpeg")),
+    "png16": Codec("PNG", "image/png", b"\x89PNG", b"IEND", ("png",)),
 }
 
 # Bytes per pixel, and the order of those bytes in Pillow's words. JPEG has no alpha.

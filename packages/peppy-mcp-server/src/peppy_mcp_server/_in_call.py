@@ -21,11 +21,11 @@ async def run_in_call(
     unknown_keys: frozenset[str] = frozenset(),
 ) -> ToolResult:
     """Wait for the task to end. Nobody else could stop it, so it is cancelled with the wait."""
-    token = request.meta.get("progressToken")
+    token = rpc.id_of(request.meta, "progressToken")
     steps, told, told_at = count(1), "", clock.now_ns()
     try:
         exchange.keep_alive()
-        while type(token) in (str, int) and not task.ended:
+        while token is not None and not task.ended:
             if task.message not in ("", told) or clock.now_ns() - told_at >= _REPEAT_NS:
                 told, told_at = task.message, clock.now_ns()
                 params = {"progressToken": token, "progress": next(steps)}

@@ -55,9 +55,9 @@ def decode_message(body: bytes) -> Any:
         raise RpcError(PARSE_ERROR, "the message is nested too deeply", status=400) from None
 
 
-def id_of(message: Any) -> RequestId | None:
-    """The id, if it is one that an answer may carry."""
-    found = message.get("id") if type(message) is dict else None
+def id_of(message: Any, key: str = "id") -> RequestId | None:
+    """The id, if it is of a type that an id may have."""
+    found = message.get(key) if type(message) is dict else None
     return found if type(found) in (str, int) else None
 
 

@@ -101,7 +101,7 @@ class Legacy:
     ) -> ToolResult:
         params, session = request.params, exchange.session
         name, arguments = param(params, "name", str), param(params, "arguments", dict, {})
-        if session and request.id in session.cancelled_unseen:
+        if session and session.take_early_cancel(request.id):
             return ToolResult("this request's id was cancelled; nothing was sent", "cancelled")
         caller = Caller(exchange.profile, can_ask=bool(session and session.can_ask))
         try:

@@ -84,7 +84,8 @@ class Modern:
     async def _call(self, request: Request, caller: Caller, exchange: Exchange) -> dict[str, Any]:
         params = request.params
         name, arguments = param(params, "name", str), param(params, "arguments", dict, {})
-        state = None if params.get("requestState") is None else str(params["requestState"])
+        if (state := params.get("requestState")) is not None and type(state) is not str:
+            state = ""  # That of no question.
         try:
             outcome = await self._endpoint.call(name, arguments, caller, state)
         except NeedsTasks:

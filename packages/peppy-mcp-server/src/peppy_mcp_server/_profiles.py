@@ -4,6 +4,7 @@
 no resources, or cannot follow a task.
 """
 
+from dataclasses import replace
 from typing import Any, Literal, NamedTuple, get_args
 
 from peppy_mapping import ActionTool, Catalog, ServiceTool, json_schema, portable, unportable
@@ -44,7 +45,15 @@ def tools_of(catalog: Catalog, profile: Profile) -> dict[str, Tool]:
     if reasons := "; ".join(unportable(tools).values()):
         identity = f"{catalog.name}:{catalog.tag}"
         raise ProfileRefused(f"`{identity}` cannot be served in the `tools` profile: {reasons}")
-    return {portable(name): tool for name, tool in tools.items()}
+    return {portable(name): _renamed(tool) for name, tool in tools.items()}
+
+
+def _renamed(tool: Any) -> Tool:
+    """So that its errors and its question name the tool that the model called."""
+    if isinstance(tool, ReadingTool):
+        return tool
+    renamed: Tool = replace(tool, entry=replace(tool.entry, name=portable(tool.entry.name)))
+    return renamed
 
 
 def check_profile(catalog: Catalog, profile: Profile) -> None:

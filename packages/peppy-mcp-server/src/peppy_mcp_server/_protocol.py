@@ -67,10 +67,12 @@ class Protocol:
     async def _act(self, request: Request, era: Modern | Legacy, exchange: Exchange) -> Reply:
         session = exchange.session
         if request.id is None:
-            match request.method, request.params.get("requestId"):
-                case "notifications/cancelled", str(cancelled) | int(cancelled) if session:
-                    session.cancel(cancelled)
+            cancelled = rpc.id_of(request.params, "requestId")
+            if session and request.method == "notifications/cancelled" and cancelled is not None:
+                session.cancel(cancelled, may_be_early=exchange.headers is not None)
             return _ACCEPTED
+        if exchange.stalled:
+            raise RpcError(rpc.INTERNAL_ERROR, "the limit of 16 MiB of unread answers is reached")
         work = era.result(request, exchange)
         result = await (session.run(request.id, work) if session else work)
         if result is None:

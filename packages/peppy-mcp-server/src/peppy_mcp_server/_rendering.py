@@ -61,9 +61,9 @@ class Renderer:
                 "type": "resource",
                 "resource": {"uri": uri, "mimeType": mime_type, "blob": data},
             }
-        elif message[wanted.fields.data].startswith(codec.signature):
+        elif codec.looks_whole(message[wanted.fields.data]):
             block = {"type": "image", "data": data, "mimeType": codec.mime_type}
         else:  # A model's API refuses a whole conversation that holds one false image.
-            text = f"the frame is labelled as {codec.name} but is none"
+            text = f"the frame is labelled as {codec.name} but is not a whole one"
             return ToolResult(text, "unreadable_answer")
         return ToolResult(encode(value).decode(), frame=msgspec.Raw(encode(block)))

@@ -5,8 +5,10 @@ import os
 import socket
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
+from typing import Any
 
 import uvicorn
+from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ._browsers import BrowserGuard
 from ._endpoint import Endpoint
@@ -15,6 +17,7 @@ from ._profiles import Profile
 
 _HOST = "127.0.0.1"
 _DRAIN_SECS = 1.0
+_MAX_PIPELINED = 100
 
 
 class CannotBind(Exception):
@@ -25,6 +28,25 @@ class _Server(uvicorn.Server):
     @contextmanager
     def capture_signals(self) -> Iterator[None]:
         yield  # Signals are the caller's: goals must be cancelled before the port closes.
+
+
+class _Connection(HttpToolsProtocol):
+    """Behind a pipelined request uvicorn misses a disconnect, which must cancel a goal."""
+
+    _answering: Any = None
+
+    def _start_asgi_task(self, cycle: Any, app: Any) -> None:
+        self._answering = cycle
+        super()._start_asgi_task(cycle, app)
+
+    def on_headers_complete(self) -> None:
+        super().on_headers_complete()
+        if 0 < len(self.pipeline) <= _MAX_PIPELINED:
+            self.flow.resume_reading()
+
+    def connection_lost(self, exc: Exception | None) -> None:
+        self.cycle = self._answering  # It tells only this one, by default the newest.
+        super().connection_lost(exc)
 
 
 @asynccontextmanager
@@ -43,6 +65,7 @@ async def serve_http(
     """
     config = uvicorn.Config(
         HttpApp(endpoints, BrowserGuard(allow_hosts, allow_origins), profile),
+        http=_Connection,
         interface="asgi3",
         lifespan="off",
         ws="none",

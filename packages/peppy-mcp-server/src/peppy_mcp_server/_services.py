@@ -48,15 +48,20 @@ class ServedService:
 
     def _picture(self, renderer: Renderer, response: Message) -> ToolResult:
         try:
-            return renderer.render(response).result
+            result = renderer.render(response).result
+            if not result.error_code:
+                return result
+            cause = result.text
         except TooLarge as error:
             return error.result(self._entry.name)
         except ValueError as error:
-            # A provider that could take no picture says why in the other fields.
-            fields = {name: b"" if type(v) is bytes else v for name, v in response.items()}
-            rest = self._answers.result(fields)
-            shown = "" if rest.error_code else f"; without its bytes it is {rest.text}"
-            return unreadable_answer(self._entry.name, f"{error}{shown}")
+            cause = str(error)
+        # A provider that could take no picture says why in the other fields.
+        rest = self._answers.result(
+            {k: b"" if type(v) is bytes else v for k, v in response.items()}
+        )
+        shown = "" if rest.error_code else f"; without its bytes it is {rest.text}"
+        return unreadable_answer(self._entry.name, cause + shown)
 
     def _too_late(self, cause: Exception) -> str:
         return f"deadline exceeded after {self._entry.deadline_ms} ms: {cause}"

@@ -23,8 +23,7 @@ class Session:
         self.questions: dict[RequestId | None, Callable[[Any], None]] = {}
         """Our open requests to the client, each with what takes its result."""
         self.question_ids = count(1)
-        self.cancelled_unseen: deque[RequestId] = deque(maxlen=64)
-        """Over HTTP a cancel can overtake its request."""
+        self._cancelled_early: deque[RequestId | None] = deque(maxlen=64)
         self._clock = endpoint.clock
         self._running: dict[asyncio.Timeout, RequestId | None] = {}
         self.touch()
@@ -49,12 +48,18 @@ class Session:
             del self._running[scope]
             self.touch()
 
-    def cancel(self, request_id: RequestId) -> None:
+    def cancel(self, request_id: RequestId, may_be_early: bool) -> None:
+        """Over HTTP a cancel can overtake its request."""
         scopes = [scope for scope, running in self._running.items() if running == request_id]
         for scope in scopes:
             interrupt(scope)
-        if not scopes:
-            self.cancelled_unseen.append(request_id)
+        if may_be_early and not scopes:
+            self._cancelled_early.append(request_id)
+
+    def take_early_cancel(self, request_id: RequestId | None) -> bool:
+        if found := request_id in self._cancelled_early:
+            self._cancelled_early.remove(request_id)
+        return found
 
     def end(self) -> None:
         self.updates.clear()

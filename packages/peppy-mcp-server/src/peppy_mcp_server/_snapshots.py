@@ -25,6 +25,7 @@ logger = logging.getLogger("peppy.server")
 
 MIME_TYPE = "application/json"
 
+_START_SECS = 2
 _LOG_INTERVAL_NS = 60 * 10**9
 
 _Read = Callable[[], Message]
@@ -49,6 +50,7 @@ class Snapshots:
         self._waiting: tuple[int, _Read] | None = None
         self._rendering: asyncio.Task[None] | None = None
         self._latest: tuple[int, Snapshot] | None = None
+        self._heard, self._started_by = asyncio.Event(), self._loop.time() + _START_SECS
         self._dropped = 0
         self._drop_reason = ""
         self._logged_at: int | None = None
@@ -68,7 +70,12 @@ class Snapshots:
             state += self._drop_reason
         raise RpcError(INTERNAL_ERROR, f"{self._uri} is {state}", {"uri": self._uri})
 
-    def call(self) -> ToolResult:
+    async def call(self) -> ToolResult:
+        """A host may call as soon as it has started us, so the first message gets a moment."""
+        if not self._heard.is_set():
+            with suppress(TimeoutError):
+                async with asyncio.timeout_at(self._started_by):
+                    await self._heard.wait()
         try:
             return self.read()[0].result
         except RpcError as error:
@@ -97,6 +104,7 @@ class Snapshots:
             else:
                 self._latest, self._dropped = (admitted_at, snapshot), 0
                 self._on_change(self._uri)
+            self._heard.set()
 
     def _drop(self, reason: str) -> None:
         self._dropped, self._drop_reason = self._dropped + 1, reason

@@ -1,13 +1,11 @@
 """One endpoint on standard input and output: a message on each line, each handled by itself."""
 
 import asyncio
-import os
-import socket
-import sys
-import threading
-from collections.abc import AsyncIterator, Callable, Iterator
-from contextlib import asynccontextmanager, contextmanager, suppress
+import logging
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager, suppress
 
+from ._descriptors import as_socket
 from ._endpoint import Endpoint
 from ._exchange import Exchange
 from ._jsonrpc import invalid_request
@@ -16,22 +14,9 @@ from ._profiles import Profile
 from ._protocol import Protocol, refusal
 from ._sessions import Session
 
-_CHUNK = 2**18
+logger = logging.getLogger("peppy.server")
+
 _DRAIN_SECS = 1.0
-
-
-@contextmanager
-def private_stdout() -> Iterator[int]:
-    """A descriptor for standard output. What anything else prints there goes to standard error."""
-    sys.stdout.flush()
-    output = os.dup(1)
-    os.dup2(2, 1)
-    try:
-        yield output
-    finally:
-        sys.stdout.flush()
-        os.dup2(output, 1)
-        os.close(output)
 
 
 class _Lines(Exchange):
@@ -50,6 +35,14 @@ class _Lines(Exchange):
     def keep_alive(self) -> None:
         pass
 
+    async def wait_for_room(self) -> None:
+        """Briefly and once: a cancel or the end of input may be next."""
+        unread = self._writer.transport.get_write_buffer_size
+        if unread() > MAX_BODY_BYTES and not self.stalled:
+            with suppress(TimeoutError):
+                await asyncio.wait_for(self.drain(), _DRAIN_SECS)
+        self.stalled = unread() > MAX_BODY_BYTES
+
 
 @asynccontextmanager
 async def serve_stdio(
@@ -60,13 +53,9 @@ async def serve_stdio(
     Leaving the block closes the endpoint, and so cancels its goals. Raises `ProfileRefused`.
     """
     endpoint.tools(profile)
-    # Threads copy to and from a socket, since the loop cannot wait on a file, and making a pipe
-    # or a terminal non-blocking would do so for every process that shares it.
-    ours, theirs = socket.socketpair()
-    _start(_copy_in, descriptors[0], theirs.dup())
-    writing = _start(_copy_out, descriptors[1], theirs)
+    ours, writing = as_socket(*descriptors)
     reader, writer = await asyncio.open_connection(sock=ours, limit=MAX_BODY_BYTES)
-    writer.transport.set_write_buffer_limits(MAX_BODY_BYTES)
+    writer.transport.set_write_buffer_limits(MAX_BODY_BYTES, MAX_BODY_BYTES)
     protocol, session = Protocol(endpoint), Session(endpoint)
     exchange = _Lines(profile, session, writer)
     running = {asyncio.create_task(protocol.legacy.send_updates(session, exchange))}
@@ -76,13 +65,13 @@ async def serve_stdio(
 
     async def read() -> None:
         async for line in _lines(reader):
+            await exchange.wait_for_room()
             if line is None:
                 exchange.send(refusal(invalid_request(TOO_LARGE)).body)
             elif not line.isspace():
                 running.add(task := asyncio.create_task(answer(line)))
                 task.add_done_callback(running.discard)
             await asyncio.sleep(0)  # Each message is begun before the next, which may cancel it.
-            await exchange.drain()
 
     reading = asyncio.create_task(read())
     try:
@@ -94,7 +83,9 @@ async def serve_stdio(
             await asyncio.wait_for(asyncio.gather(*running, return_exceptions=True), _DRAIN_SECS)
         writer.close()
         await asyncio.to_thread(writing.join, _DRAIN_SECS)
-        writer.transport.abort()  # For a host that never reads.
+        if writing.is_alive():
+            logger.warning("the host does not read its answers, so the last ones are lost")
+        writer.transport.abort()
 
 
 async def _lines(reader: asyncio.StreamReader) -> AsyncIterator[bytes | None]:
@@ -116,31 +107,3 @@ async def _lines(reader: asyncio.StreamReader) -> AsyncIterator[bytes | None]:
         if line and not skipping:
             yield line
         skipping = False
-
-
-def _start(
-    copy: Callable[[int, socket.socket], None], descriptor: int, end: socket.socket
-) -> threading.Thread:
-    thread = threading.Thread(target=copy, args=(os.dup(descriptor), end), daemon=True)
-    thread.start()
-    return thread
-
-
-def _copy_in(descriptor: int, to: socket.socket) -> None:
-    with to, open(descriptor, "rb", buffering=0) as source, suppress(OSError):
-        try:
-            while chunk := source.read(_CHUNK):
-                to.sendall(chunk)
-        finally:
-            to.shutdown(socket.SHUT_WR)
-
-
-def _copy_out(descriptor: int, source: socket.socket) -> None:
-    with source, suppress(OSError):
-        try:
-            with open(descriptor, "wb") as to:
-                while chunk := source.recv(_CHUNK):
-                    to.write(chunk)
-                    to.flush()
-        finally:
-            source.shutdown(socket.SHUT_RDWR)  # With nobody to answer, input is at its end.

@@ -21,6 +21,7 @@ from peppy_wire import Ending, Outcome
 
 from ._confirmation import KEY, question, verdict
 from ._jsonrpc import INTERNAL_ERROR, encode
+from ._profiles import Profile
 from ._results import Answers, ToolResult, unreadable_answer
 from ._seams import Bridge, Clock, RunningGoal, Timer
 
@@ -37,8 +38,8 @@ _MOVING = "the robot may still be moving"
 class ServedAction:
     """What the tasks of one tool share."""
 
-    def __init__(self, tool: ActionTool, bridge: Bridge) -> None:
-        self.entry, self.bridge = tool.entry, bridge
+    def __init__(self, tool: ActionTool, bridge: Bridge, profile: Profile) -> None:
+        self.entry, self.bridge, self.profile = tool.entry, bridge, profile
         self.to_request = from_json(tool.action.goal_request)
         self.feedback_to_json = to_json(tool.action.feedback, spell_non_finite=True)
         self.answers = Answers(tool.entry.name, tool.action.result)
@@ -73,7 +74,7 @@ class Task:
         self._expect_feedback()
         if entry.confirmation_required:
             self._status, self.message = "input_required", "waiting for confirmation"
-            self.question = question(entry, arguments)
+            self.question = question(entry, arguments, action.profile)
         else:
             self._send_goal()
 

@@ -6,6 +6,7 @@ The schema files carry the wording:
 - `x-rule`, `x-message` and `x-hint` give a constraint an id and a sentence of its own.
   `x-rests-on` is the path, from the parent, of the value that such a constraint depends on.
 - `x-instead` maps a key or value that people write by mistake to those that may be meant.
+- `x-replaces` lists the required keys that a key may stand in for.
 """
 
 import json
@@ -129,7 +130,9 @@ def _unknown_keys(value: dict[str, Any], schema: dict[str, Any], at: Pointer) ->
         else:
             hint = f"here it can be {_either(allowed)}" if allowed else "remove it"
         # A misspelt key is one mistake: the key that was meant is not missing as well.
-        spoils = tuple((*at, name) for name in (key, meant) if name is not None)
+        held = known.get(meant)
+        replaced = held.get("x-replaces", ()) if isinstance(held, dict) else ()
+        spoils = tuple((*at, name) for name in (key, meant, *replaced) if name is not None)
         message = f"unknown key `{key}` in {dotted(at)}"
         if meant == "$type":  # Which other keys a field may have depends on it.
             spoils = (at,)

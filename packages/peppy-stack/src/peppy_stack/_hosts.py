@@ -20,22 +20,29 @@ _CALL_SECS = 86_400
 class _Host:
     file: str
     section: str = "mcpServers"
-    url_key: str | None = "url"
-    """`None` if the host cannot reach a loopback port."""
+    takes_url: bool = True
+    """False if the host cannot reach a loopback port."""
     names_transport: bool = False
     settings: dict[str, int] = field(default_factory=dict)
+    caution: str = ""
 
 
 _HOSTS = {
     "claude-code": _Host(".mcp.json in your project", names_transport=True),
-    "claude-desktop": _Host("claude_desktop_config.json", url_key=None),
+    "claude-desktop": _Host("claude_desktop_config.json", takes_url=False),
     "cursor": _Host("~/.cursor/mcp.json"),
     "vscode": _Host(".vscode/mcp.json in your project", "servers", names_transport=True),
     "codex": _Host(
-        "~/.codex/config.toml", "mcp_servers", settings={"tool_timeout_sec": _CALL_SECS}
+        "~/.codex/config.toml",
+        "mcp_servers",
+        settings={"tool_timeout_sec": _CALL_SECS},
+        caution="Closing Codex's terminal does not stop a running action: press Esc first.",
     ),
     "gemini-cli": _Host(
-        "~/.gemini/settings.json", url_key="httpUrl", settings={"timeout": _CALL_SECS * 1000}
+        "~/.gemini/settings.json",
+        names_transport=True,
+        settings={"timeout": _CALL_SECS * 1000},
+        caution="Esc in Gemini CLI does not stop a running action: quit it instead.",
     ),
 }
 
@@ -45,22 +52,23 @@ class HostConfig:
     text: str
     file: str
     """Where the host reads it."""
+    caution: str
+    """What the host does not do that a user would count on, if anything."""
 
 
 def takes_url(host: str) -> bool:
-    return _HOSTS[host].url_key is not None
+    return _HOSTS[host].takes_url
 
 
 def url_config(host: str, url: str) -> HostConfig:
     """For an endpoint that is served already. Raises `StackError`."""
-    key = _HOSTS[host].url_key
-    if key is None:
+    if not takes_url(host):
         raise StackError(
             f"`{host}` cannot reach a local port, and starts its servers itself: "
             "give an exposure, with `--mock` or a `--link` for each target"
         )
     name, url = _tools_url(url)
-    return _config(host, name, "http", {key: url})
+    return _config(host, name, "http", {"url": url})
 
 
 def stdio_config(host: str, name: str, arguments: Sequence[str]) -> HostConfig:
@@ -94,10 +102,14 @@ def _tools_url(url: str) -> tuple[str, str]:
 def _config(host: str, name: str, transport: str, server: dict[str, Any]) -> HostConfig:
     known = _HOSTS[host]
     server = ({"type": transport} if known.names_transport else {}) | server | known.settings
+    if host == "gemini-cli":  # Its policy rules split a tool's full name at an underscore.
+        name = name.replace("_", "-")
     if known.file.endswith(".toml"):
         lines = (f"{key} = {_toml(value)}" for key, value in server.items())
-        return HostConfig("\n".join([f"[{known.section}.{name}]", *lines]), known.file)
-    return HostConfig(json.dumps({known.section: {name: server}}, indent=2), known.file)
+        text = "\n".join([f"[{known.section}.{name}]", *lines])
+    else:
+        text = json.dumps({known.section: {name: server}}, indent=2)
+    return HostConfig(text, known.file, known.caution)
 
 
 def _toml(value: Any) -> str:

@@ -7,7 +7,6 @@ from math import isqrt
 from peppy_schema import (
     INTEGER_RANGES,
     Bytes,
-    DepthRange,
     ImageFields,
     Message,
     MessageFormat,
@@ -21,7 +20,6 @@ from ._plausible import HEIGHT, WIDTH
 
 _EDGE_LIMITS: dict[object, int] = {Primitive(t): INTEGER_RANGES[t][1] for t in ("u8", "u16", "u32")}
 _MODES = {"rgb8": "RGB", "rgba8": "RGBA", "mono8": "L"}  # One letter for each byte of a pixel.
-_ROOM = DepthRange(500, 4000)
 
 
 def camera(
@@ -30,9 +28,9 @@ def camera(
     """`None` if the message carries no image."""
     types = {field.name: field.type for field in message.fields}
     data = next((name for name, kind in types.items() if isinstance(kind, Bytes)), "")
-    wanted = next((entry.representation for entry in entries if entry.representation), None)
-    fields = wanted.fields if wanted else ImageFields(data, "encoding", "width", "height")
-    depths = wanted and (wanted.depth_range or (_ROOM if wanted.image == "png16" else None))
+    wanted = [entry.representation for entry in entries if entry.representation]
+    fields = wanted[0].fields if wanted else ImageFields(data, "encoding", "width", "height")
+    depths = any(each.depth_range or each.image == "png16" for each in wanted)
     encodings = {"z16": 2} if depths else {name: len(mode) for name, mode in _MODES.items()}
     pixels = types.get(fields.data)
     edge_limit = min(_EDGE_LIMITS.get(types.get(n), 0) for n in (fields.width, fields.height))
@@ -52,7 +50,7 @@ def camera(
 
     def capture() -> Message:
         if depths:
-            image = draw_depths(width, height, depths.near, depths.far)
+            image = draw_depths(width, height)
         else:
             image = draw_picture(width, height).convert(_MODES[encoding])
         return dict(zip(astuple(fields), (image.tobytes(), encoding, width, height), strict=True))

@@ -24,10 +24,10 @@ def draw_picture(width: int, height: int, brightness: int = 0) -> Image.Image:
     return image
 
 
-def draw_depths(width: int, height: int, near: float, far: float) -> Image.Image:
-    """The same scene in 16-bit samples, where what is brighter is nearer."""
+def draw_depths(width: int, height: int) -> Image.Image:
+    """The same scene in millimetres from 500 to 4,000, where what is brighter is nearer."""
     levels = draw_picture(width, height).convert("L").convert("I")
-    return levels.point(lambda level: level * ((near - far) / 255) + far).convert("I;16")
+    return levels.point(lambda level: level * (-3500 / 255) + 4000).convert("I;16")
 
 
 @cache
