@@ -37,7 +37,8 @@ def home(tmp_path_factory, monkeypatch):
     folder = tmp_path_factory.mktemp("home")
     monkeypatch.setenv("PEPPY_HOME", str(folder))
     monkeypatch.setenv("GIT_ALLOW_PROTOCOL", "file")
-    monkeypatch.delenv("PEPPY_RUNTIME_CONFIG", raising=False)
+    for name in ("PEPPY_RUNTIME_CONFIG", "PEPPY_MCP_TOKEN", "PEPPY_MCP_TOKEN_FILE"):
+        monkeypatch.delenv(name, raising=False)
     return folder
 
 
@@ -104,18 +105,25 @@ def clock():
 
 
 @pytest.fixture
+def events():
+    """The audit events of the endpoints in front of `rig`."""
+    return []
+
+
+@pytest.fixture
 def rig():
     return ScriptedBridge()
 
 
 @pytest.fixture
-async def connect(rig, clock):
+async def connect(rig, clock, events):
     """Serves catalogs over a real socket, in front of `rig`, and gives a client for each."""
     asyncio.get_running_loop().set_default_executor(InlineExecutor())
     async with AsyncExitStack() as stack:
 
-        async def connect(*catalogs, **options):
-            endpoints = [Endpoint(catalog, {"rig": rig}, clock) for catalog in catalogs]
+        async def connect(*catalogs, middleware=None, **options):
+            hooks = {"middleware": middleware, "on_event": events.append}
+            endpoints = [Endpoint(catalog, {"rig": rig}, clock, **hooks) for catalog in catalogs]
             urls = await stack.enter_async_context(serve_http(endpoints, 0, **options))
             clients = [await stack.enter_async_context(Client(url)) for url in urls]
             for client, endpoint in zip(clients, endpoints, strict=True):
@@ -127,13 +135,14 @@ async def connect(rig, clock):
 
 
 @pytest.fixture
-async def host_of(rig, clock):
+async def host_of(rig, clock, events):
     """Serves a catalog in front of `rig`, and gives a host of that transport and revision."""
     asyncio.get_running_loop().set_default_executor(InlineExecutor())
     async with AsyncExitStack() as stack:
 
-        async def host_of(catalog, *way, **options):
-            endpoint = Endpoint(catalog, {"rig": rig}, clock)
+        async def host_of(catalog, *way, middleware=None, **options):
+            hooks = {"middleware": middleware, "on_event": events.append}
+            endpoint = Endpoint(catalog, {"rig": rig}, clock, **hooks)
             host = await stack.enter_async_context(hosted(endpoint, *way, **options))
             host.endpoint = endpoint
             return host

@@ -60,7 +60,7 @@ def test_a_broken_exposure_gets_the_report_and_status_1(tmp_path, command):
         ((*RUN, "--link", "rigg=a"), 1, "did you mean `rig`?\ntarget `rig` has no link"),
         ((*RUN, "--link", "rig=a"), 1, "no Peppy daemon is running"),
         ((*RUN, "--link", "rig=*", "--listen", "FREE"), 1, "'*' is not a name"),
-        ((*RUN, "--link", "rig=a", "--connect", "FREE"), 1, "cannot reach a Zenoh router at tcp/"),
+        ((*RUN, "--mock", "--connect", "FREE"), 1, "cannot reach a Zenoh router at tcp/"),
         ((*RUN, "--link", "rig=a", "--connect", "7448"), 1, "bad Zenoh endpoint"),
         ((*RUN, "--mock", "--namespace", "a/*"), 1, "namespace"),
         ((*RUN, "--mock", "--connect", "FREE", "--listen", "FREE"), 2, "not both"),

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from peppy_mcp_server._endpoint import Caller
+from peppy_mcp_server._calls import Caller, Origin
 from peppy_wire import Ending
 from support.client import PREFIX, TASKS, YES, Client, RpcError, envelope, error_of
 from support.documents import bench
@@ -256,7 +256,7 @@ async def test_shutdown_ends_every_task_and_says_what_is_known(client, rig, cloc
 
 
 async def test_live_tasks_are_limited_and_their_ids_are_long(client):
-    caller = Caller("full", follows_tasks=True)
+    caller = Caller("full", Origin("http"), follows_tasks=True)
     tasks = [await client.endpoint.call("rig.close", {"label": ""}, caller) for _ in range(1024)]
     assert len({task.id for task in tasks}) == 1024 and len(tasks[0].id) >= 32
     assert error_of(await client.call("rig.go", label="a"))[0] == "busy"

@@ -4,7 +4,7 @@ import asyncio
 
 import pytest
 
-from peppy_mcp_server._endpoint import Caller
+from peppy_mcp_server._calls import Caller, Origin
 from peppy_wire import BadMessage, NoAnswer, Refused, Unreachable
 from support.client import error_of, eventually
 from support.documents import array, check
@@ -113,7 +113,10 @@ async def test_a_disconnect_cancels_the_call(client, rig):
 async def test_calls_in_flight_are_limited(client, rig):
     rig.response = asyncio.Future()
     calls = asyncio.gather(
-        *(client.endpoint.call("rig.status", {}, Caller("full")) for _ in range(1024))
+        *(
+            client.endpoint.call("rig.status", {}, Caller("full", Origin("http")))
+            for _ in range(1024)
+        )
     )
     assert error_of(await client.call("rig.status"))[0] == "busy"
     rig.response.set_result({"text": "", "level": 0.0})

@@ -69,7 +69,10 @@ class ScriptedBridge:
         self.response = {}
         """A message, an exception to raise, or a future to await."""
 
-    def subscribe(self, topic, on_message):
+    def problem(self):
+        return None
+
+    def subscribe(self, topic, on_message, max_bytes):
         self.subscribers.setdefault(topic, []).append(on_message)
 
     async def publish(self, topic, message):

@@ -16,8 +16,9 @@ _HOSTS = ["claude-code", "claude-desktop", "cursor", "vscode", "codex", "gemini-
 @click.argument("host", type=click.Choice(_HOSTS, case_sensitive=False), metavar="HOST")
 @click.argument("server", metavar="[URL | EXPOSURE]", required=False)
 @port_option
+@click.option("--bearer", is_flag=True, help="Have the host send $PEPPY_MCP_TOKEN as its token.")
 @target_options
-def config(host: str, server: str | None, port: int, **options: Any) -> None:
+def config(host: str, server: str | None, port: int, bearer: bool, **options: Any) -> None:
     """Print the configuration that connects an MCP host.
 
     HOST is claude-code, claude-desktop, cursor, vscode, codex or gemini-cli. It connects to an
@@ -37,15 +38,17 @@ def config(host: str, server: str | None, port: int, **options: Any) -> None:
         raise click.UsageError("these options need an EXPOSURE")
     if is_given("port") and (is_url or starts_it or not port):
         raise click.UsageError("--port names the port that the demo or an EXPOSURE is served on")
+    if bearer and starts_it:
+        raise click.UsageError("a server that the host starts needs no --bearer")
     if starts_it:
         targets.check_usage()
     with needs_stack():
         import peppy_stack as stack
 
-        if server is None and not (stack.takes_url(host) or is_given("port")):
+        if server is None and not (stack.takes_url(host) or is_given("port") or bearer):
             found = stack.stdio_config(host, stack.demo().catalogs[0].name, ["demo"])
         elif server and is_url:
-            found = stack.url_config(host, server)
+            found = stack.url_config(host, server, bearer)
         elif server and starts_it:
             deployment = targets.deployment([server], stdio=True)
             deployment.check()
@@ -58,7 +61,7 @@ def config(host: str, server: str | None, port: int, **options: Any) -> None:
             )
             # Whatever fills its targets, its names must fit the profile.
             stack.Deployment(catalogs, providers=stack.mocks(catalogs), profile="tools").check()
-            found = stack.url_config(host, f"http://127.0.0.1:{port}{catalogs[0].path}")
+            found = stack.url_config(host, f"http://127.0.0.1:{port}{catalogs[0].path}", bearer)
     click.echo(f"Add this to {found.file}:", err=True)
     click.echo(found.text.encode(errors="backslashreplace"))
     if found.caution:

@@ -3,6 +3,7 @@
 import json
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import click
@@ -11,7 +12,7 @@ from ._deployment import Targets, is_given, port_option, target_options
 from ._extra import serving
 
 if TYPE_CHECKING:
-    from peppy_stack import Served
+    from peppy_stack import Deployment, Served
 
 stdio_option = click.option(
     "--stdio", is_flag=True, help="Serve on standard input and output, for a host that starts us."
@@ -24,20 +25,35 @@ profile_option = click.option(
     "A URL may name its own.  [default: full, or with --stdio tools]",
 )
 
+token_option = click.option(
+    "--token-file",
+    metavar="FILE",
+    help="Over HTTP, require the bearer token in this file.  "
+    "[default: $PEPPY_MCP_TOKEN or $PEPPY_MCP_TOKEN_FILE, if set]",
+)
+
+audit_option = click.option(
+    "--audit-log", metavar="FILE", help="Append a JSON line for each call, refusal and ending."
+)
+
 
 @click.command()
 @port_option
 @stdio_option
 @profile_option
+@token_option
+@audit_option
 def demo(**transport: Any) -> None:
     """Serve a simulated camera and recorder."""
     _check_transport(transport)
     with serving():
         import peppy_stack
 
+        deployment = replace(peppy_stack.demo(), **_with_token(transport))
+
         def on_ready(served: "Served") -> None:
-            _announce(served)
-            for url in served.urls:
+            _announce(deployment, served)
+            for url in () if deployment.token else served.urls:
                 curl = _curl(url if transport["profile"] != "tools" else f"'{url}?profile=full'")
                 command = peppy_stack.claude_code_command(url)
                 click.echo(f"\nTry this:\n\n{curl}\n")
@@ -45,7 +61,7 @@ def demo(**transport: Any) -> None:
                     f"Or let a model look (other hosts: `peppy mcp config`):\n\n  {command}\n"
                 )
 
-        peppy_stack.run(replace(peppy_stack.demo(), **transport), on_ready)
+        peppy_stack.run(deployment, on_ready)
 
 
 @click.command()
@@ -54,6 +70,8 @@ def demo(**transport: Any) -> None:
 @port_option
 @stdio_option
 @profile_option
+@token_option
+@audit_option
 @click.option(
     "--allow-host",
     "allow_hosts",
@@ -86,7 +104,8 @@ def run(exposures: Sequence[str], **options: Any) -> None:
     with serving():
         import peppy_stack
 
-        peppy_stack.run(targets.deployment(exposures, **options), _announce)
+        deployment = targets.deployment(exposures, **_with_token(options))
+        peppy_stack.run(deployment, partial(_announce, deployment))
 
 
 @click.command()
@@ -99,17 +118,27 @@ def serve() -> None:
 
 
 def _check_transport(options: dict[str, Any]) -> None:
-    for_http = is_given("port") or options.get("allow_hosts") or options.get("allow_origins")
-    if options["stdio"] and for_http:
-        raise click.UsageError("--stdio opens no port, so it takes no --port and no --allow-...")
+    for_http = (options.get(name) for name in ("allow_hosts", "allow_origins", "token_file"))
+    if options["stdio"] and (is_given("port") or any(for_http)):
+        message = "--stdio opens no port, so it takes no --port, --token-file or --allow-..."
+        raise click.UsageError(message)
 
 
-def _announce(served: "Served") -> None:
+def _with_token(options: dict[str, Any]) -> dict[str, Any]:
+    from peppy_stack import configured_token
+
+    file = options.pop("token_file")
+    return options if options["stdio"] else options | {"token": configured_token(file)}
+
+
+def _announce(deployment: "Deployment", served: "Served") -> None:
     stdio = not served.urls
     for where in served.urls or ["on standard input and output"]:
         click.echo(f"Serving {where}", err=stdio)
     for target, instance in served.instances.items():
         click.echo(f"  {target} -> {instance}", err=stdio)
+    if deployment.token:
+        click.echo("Clients need the bearer token.")
     if not stdio:
         click.echo("Press Ctrl-C to stop.")
 

@@ -7,6 +7,7 @@ from typing import Any
 from peppy_schema import (
     Action,
     ActionEntry,
+    CallRecord,
     Contract,
     Entry,
     Exposure,
@@ -98,6 +99,7 @@ class Catalog:
     resources: tuple[Resource, ...]
     tools: tuple[ServiceTool, ...]
     tasks: tuple[ActionTool, ...]
+    call_record: CallRecord | None = None
 
     @property
     def path(self) -> str:
@@ -118,6 +120,7 @@ class Catalog:
             "resources": [resource.to_json() for resource in self.resources],
             "tools": [tool.to_json() for tool in self.tools],
             "tasks": [task.to_json() for task in self.tasks],
+            **({"call_record": asdict(self.call_record)} if self.call_record else {}),
         }
 
 
@@ -145,6 +148,7 @@ def derive_catalog(exposure: Exposure, contracts: Mapping[str, Contract]) -> Cat
             for target, contract in targets
             for entry in target.actions
         ),
+        call_record=exposure.call_record,
     )
 
 

@@ -1,5 +1,7 @@
 """Serves the catalog of an exposure to MCP clients."""
 
+from ._audit_log import AuditLog
+from ._calls import Call, Middleware
 from ._descriptors import private_stdout
 from ._endpoint import Endpoint
 from ._profiles import Profile, ProfileRefused, check_profile
@@ -8,10 +10,13 @@ from ._serve import CannotBind, serve_http
 from ._stdio import serve_stdio
 
 __all__ = [
+    "AuditLog",
     "Bridge",
+    "Call",
     "CannotBind",
     "Clock",
     "Endpoint",
+    "Middleware",
     "Profile",
     "ProfileRefused",
     "check_profile",

@@ -3,6 +3,7 @@
 from abc import ABC, abstractmethod
 from typing import NamedTuple
 
+from ._calls import Origin
 from ._headers import Headers
 from ._profiles import Profile
 from ._sessions import Session
@@ -16,8 +17,10 @@ class Reply(NamedTuple):
 
 
 class Exchange(ABC):
-    def __init__(self, profile: Profile, headers: Headers | None, session: Session | None) -> None:
-        self.profile = profile
+    def __init__(
+        self, profile: Profile, origin: Origin, headers: Headers | None, session: Session | None
+    ) -> None:
+        self.profile, self.origin = profile, origin
         self.headers = headers
         """`None` on a transport that has none."""
         self.session = session

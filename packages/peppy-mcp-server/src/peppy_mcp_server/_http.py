@@ -1,38 +1,57 @@
-"""Streamable HTTP as an ASGI application: routes a request and reads its body."""
+"""Streamable HTTP as an ASGI application: admits and routes a request."""
 
 from collections.abc import Iterable
 from urllib.parse import parse_qsl
 
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from ._audit import Trail
+from ._bodies import Bodies
 from ._browsers import BrowserGuard
+from ._calls import Caller
 from ._endpoint import Endpoint
 from ._exchange import Reply
 from ._headers import Headers
-from ._http_exchange import HttpExchange
+from ._http_exchange import HttpExchange, origin_of
 from ._jsonrpc import RpcError, invalid_request
 from ._legacy import revision_of
-from ._limits import MAX_BODY_BYTES, TOO_LARGE
+from ._limits import HEAD_TOO_LARGE, MAX_HEAD_BYTES
 from ._profiles import PROFILES, Profile, ProfileRefused
 from ._protocol import Protocol, refusal
+from ._token import BearerToken
+
+_REFUSAL_HEADERS = {401: {"www-authenticate": "Bearer"}, 405: {"allow": "POST"}}
+_AUDITED = {401: "unauthorized", 403: "forbidden", 413: "too_large", 503: "busy"}
 
 
 class HttpApp:
     """`profile` is for a URL that names none."""
 
-    def __init__(self, endpoints: Iterable[Endpoint], guard: BrowserGuard, profile: Profile):
+    def __init__(
+        self,
+        endpoints: Iterable[Endpoint],
+        guard: BrowserGuard,
+        token: BearerToken | None,
+        profile: Profile,
+    ):
         self._routes = {endpoint.path.encode(): Protocol(endpoint) for endpoint in endpoints}
-        self._guard, self._profile = guard, profile
+        self._guard, self._token, self._profile = guard, token, profile
+        self._bodies = Bodies()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers = _headers(scope)
+        headers, body = _headers(scope), b""
+        protocol = self._routes.get(scope["raw_path"].removesuffix(b"/"))
         try:
-            protocol = self._route(scope, headers)
+            self._check_access(headers)
+            if protocol is None:
+                raise invalid_request(
+                    "no endpoint here; each is at /<exposure name>/<tag>/mcp", 404
+                )
             profile = self._profile_of(scope["query_string"], protocol.endpoint)
             exchange = HttpExchange(profile, headers, scope, receive, send)
-            body = await _body(Request(scope, receive), headers)
+            body = await self._bodies.read(receive, headers)
             if scope["method"] == "POST":
                 await exchange.respond(protocol.answer(body, exchange))
             else:
@@ -40,17 +59,25 @@ class HttpApp:
         except ClientDisconnect:
             pass
         except RpcError as error:
-            allow = {"allow": "POST"} if error.status == 405 else None
-            response = Response(refusal(error).body, error.status, allow, "application/json")
+            if protocol and error.status in _AUDITED:
+                caller = Caller(self._profile, origin_of(scope, headers))
+                trail = Trail(protocol.endpoint.audit, caller, None, None)
+                trail.note("refusal", _AUDITED[error.status], str(error))
+            extra = _REFUSAL_HEADERS.get(error.status)
+            response = Response(refusal(error).body, error.status, extra, "application/json")
             await response(scope, receive, send)
+        finally:
+            self._bodies.release(body)
 
-    def _route(self, scope: Scope, headers: Headers) -> Protocol:
+    def _check_access(self, headers: Headers) -> None:
+        if sum(map(len, (*headers, *headers.values()))) > MAX_HEAD_BYTES:
+            raise invalid_request(HEAD_TOO_LARGE, 431)
         if objection := self._guard.objection(headers):
             raise invalid_request(objection, 403)
-        protocol = self._routes.get(scope["raw_path"].removesuffix(b"/"))
-        if protocol is None:
-            raise invalid_request("no endpoint here; each is at /<exposure name>/<tag>/mcp", 404)
-        return protocol
+        if self._token and not self._token.is_shown(headers):
+            raise invalid_request(
+                "this endpoint needs its token: `Authorization: Bearer TOKEN`", 401
+            )
 
     def _profile_of(self, query: bytes, endpoint: Endpoint) -> Profile:
         pairs = parse_qsl(query.decode("latin-1"), keep_blank_values=True) if query else ()
@@ -88,15 +115,3 @@ def _headers(scope: Scope) -> Headers:
     for name, value in scope["headers"]:
         headers[name] = headers[name] + b", " + value if name in headers else value
     return headers
-
-
-async def _body(request: Request, headers: Headers) -> bytes:
-    declared, size, chunks = int(headers.get(b"content-length", 0)), 0, []
-    if declared <= MAX_BODY_BYTES:
-        async for chunk in request.stream():
-            chunks.append(chunk)
-            if (size := size + len(chunk)) > MAX_BODY_BYTES:
-                break
-    if max(declared, size) > MAX_BODY_BYTES:
-        raise invalid_request(TOO_LARGE, 413)
-    return b"".join(chunks)

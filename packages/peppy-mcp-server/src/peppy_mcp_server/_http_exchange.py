@@ -8,6 +8,7 @@ from sse_starlette import EventSourceResponse
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
+from ._calls import Origin
 from ._exchange import Exchange, Reply
 from ._headers import SESSION, Headers
 from ._profiles import Profile
@@ -23,7 +24,7 @@ class HttpExchange(Exchange):
     def __init__(
         self, profile: Profile, headers: Headers, scope: Scope, receive: Receive, send: Send
     ) -> None:
-        super().__init__(profile, headers, None)
+        super().__init__(profile, origin_of(scope, headers), headers, None)
         self._asgi = scope, receive, send
         self._events: asyncio.Queue[bytes | None] | None = None
         self._connected = asyncio.timeout(None)
@@ -80,6 +81,14 @@ class HttpExchange(Exchange):
     def _on_closed(self, watcher: asyncio.Task[Any]) -> None:
         if watcher is self._watcher:
             interrupt(self._connected)
+
+
+def origin_of(scope: Scope, headers: Headers) -> Origin:
+    client, authorization = scope.get("client"), headers.get(b"authorization")
+    address = f"{client[0]}:{client[1]}" if client else None
+    return Origin(
+        "http", address, None if authorization is None else authorization.decode("latin-1")
+    )
 
 
 async def _framed(events: asyncio.Queue[bytes | None]) -> AsyncIterator[bytes]:

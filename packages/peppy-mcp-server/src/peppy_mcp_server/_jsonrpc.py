@@ -14,6 +14,7 @@ UNKNOWN_RESOURCE = -32002
 HEADER_MISMATCH = -32020
 MISSING_CAPABILITY = -32021
 UNSUPPORTED_VERSION = -32022
+REFUSED = 403  # Our own, so it lies outside the reserved range.
 
 RequestId = str | int
 
@@ -39,6 +40,8 @@ class Request:
     """`None` in a notification."""
     method: str
     params: dict[str, Any]
+    size: int
+    """In bytes, of the message or batch that held it."""
 
     @property
     def meta(self) -> dict[str, Any]:
@@ -61,7 +64,7 @@ def id_of(message: Any, key: str = "id") -> RequestId | None:
     return found if type(found) in (str, int) else None
 
 
-def as_request(message: Any) -> Request:
+def as_request(message: Any, size: int) -> Request:
     request_id = id_of(message)
     if type(message) is not dict:
         problem = "a JSON-RPC message is one object"
@@ -74,7 +77,7 @@ def as_request(message: Any) -> Request:
     elif type(params := message.get("params", {})) is not dict:
         problem = "`params` must be an object"
     else:
-        return Request(request_id, message["method"], params)
+        return Request(request_id, message["method"], params, size)
     raise invalid_request(problem)
 
 

@@ -3,11 +3,13 @@
 No I/O happens here. Tools and reads need no session, so they also work with no handshake.
 """
 
+from functools import partial
 from typing import Any
 
 from . import _jsonrpc as rpc
+from ._calls import Caller, client_name
 from ._confirmation import can_ask
-from ._endpoint import Caller, Endpoint, NeedsTasks, unknown_resource
+from ._endpoint import Endpoint, NeedsTasks, unknown_resource
 from ._exchange import Exchange
 from ._headers import VERSION, mismatch, repeated
 from ._in_call import run_in_call
@@ -57,7 +59,10 @@ class Legacy:
                 result = await self._call(request, exchange, unknown_keys)
                 return rpc.without(unknown_keys, result.to_json())
             case "resources/read":
-                return {"contents": self._endpoint.read(self._uri(request))[0]}
+                contents, _ = await self._endpoint.read(
+                    self._uri(request), _caller(request, exchange)
+                )
+                return {"contents": contents}
             case "resources/subscribe" | "resources/unsubscribe":
                 if not exchange.session:
                     raise rpc.invalid_request("subscribing needs a session; send `initialize`")
@@ -87,6 +92,7 @@ class Legacy:
         capabilities = rpc.without(unknown_keys, param(params, "capabilities", dict, {}))
         session = exchange.session = exchange.session or self._sessions.open()
         session.revision, session.can_ask = revision, can_ask(capabilities)
+        session.client = client_name(params.get("clientInfo"))
         info = rpc.without(unknown_keys, server_info(catalog))
         return {"protocolVersion": revision, "serverInfo": info, **introduction(catalog)}
 
@@ -103,7 +109,7 @@ class Legacy:
         name, arguments = param(params, "name", str), param(params, "arguments", dict, {})
         if session and session.take_early_cancel(request.id):
             return ToolResult("this request's id was cancelled; nothing was sent", "cancelled")
-        caller = Caller(exchange.profile, can_ask=bool(session and session.can_ask))
+        caller = _caller(request, exchange)
         try:
             outcome = await self._endpoint.call(name, arguments, caller)
         except NeedsTasks:
@@ -116,7 +122,7 @@ class Legacy:
         if not (session and outcome.question):
             return await ending
         question_id, form = next(session.question_ids), outcome.question["params"]
-        session.questions[question_id] = outcome.answer_once
+        session.questions[question_id] = partial(outcome.answer, by=caller, final=True)
         exchange.send(
             rpc.request(question_id, "elicitation/create", rpc.without(unknown_keys, form))
         )
@@ -127,6 +133,12 @@ class Legacy:
                 exchange.send(
                     rpc.notification("notifications/cancelled", {"requestId": question_id})
                 )
+
+
+def _caller(request: Request, exchange: Exchange) -> Caller:
+    session = exchange.session
+    client, asks = (session.client, session.can_ask) if session else (None, False)
+    return Caller(exchange.profile, exchange.origin, client, False, asks, request.size)
 
 
 def _check_headers(request: Request, exchange: Exchange) -> None:

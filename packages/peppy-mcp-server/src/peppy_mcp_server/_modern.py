@@ -8,8 +8,9 @@ from typing import Any
 import msgspec
 
 from . import _jsonrpc as rpc
+from ._calls import Caller, client_name
 from ._confirmation import KEY, can_ask
-from ._endpoint import Caller, Endpoint, NeedsTasks
+from ._endpoint import Endpoint, NeedsTasks
 from ._exchange import Exchange
 from ._headers import VERSION, Headers, mismatch, repeated
 from ._in_call import run_in_call
@@ -23,6 +24,7 @@ REVISION = "2026-07-28"
 
 _VERSION = "io.modelcontextprotocol/protocolVersion"
 _CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
+_CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 _SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 _SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
 _TASKS = "io.modelcontextprotocol/tasks"
@@ -48,7 +50,8 @@ class Modern:
         capabilities = _check_envelope(request, exchange.headers)
         extensions = capabilities.get("extensions")
         tasks = type(extensions) is dict and type(extensions.get(_TASKS)) is dict
-        caller = Caller(exchange.profile, tasks, can_ask(capabilities))
+        client, asks = client_name(request.meta.get(_CLIENT_INFO)), can_ask(capabilities)
+        caller = Caller(exchange.profile, exchange.origin, client, tasks, asks, request.size)
         result = await self._result(request, caller, exchange)
         meta = result["_meta"] | self._meta if "_meta" in result else self._meta
         return {"resultType": "complete", **result, "_meta": meta}
@@ -59,16 +62,16 @@ class Modern:
             case "tools/call":
                 return await self._call(request, caller, exchange)
             case "resources/read":
-                contents, ttl_ms = self._endpoint.read(param(params, "uri", str))
+                contents, ttl_ms = await self._endpoint.read(param(params, "uri", str), caller)
                 return {"contents": contents, "ttlMs": ttl_ms, "cacheScope": "private"}
             case "tasks/get" | "tasks/update" | "tasks/cancel":
                 if not caller.follows_tasks:
                     raise _needs_tasks(f"`{method}`")
-                task = self._endpoint.task(param(params, "taskId", str))
+                task = self._endpoint.tasks.get(param(params, "taskId", str))
                 if method == "tasks/get":
                     return task.view()
                 if method == "tasks/update":
-                    task.answer(param(params, "inputResponses", dict).get(KEY))
+                    task.answer(param(params, "inputResponses", dict).get(KEY), caller)
                 else:
                     task.cancel()
                 return {}
@@ -97,7 +100,7 @@ class Modern:
             return {"resultType": "task", **outcome.handle()}
         # Without the state of our question, an answer is to one that was never asked.
         if state is not None and type(responses := params.get("inputResponses")) is dict:
-            outcome.answer(responses.get(KEY))
+            outcome.answer(responses.get(KEY), caller)
         if outcome.question:
             asked = {"inputRequests": {KEY: outcome.question}, "requestState": outcome.id}
             return {"resultType": "input_required", **asked}
@@ -110,7 +113,7 @@ class Modern:
         if task_ids and not caller.follows_tasks:
             raise _needs_tasks("listening to tasks")
         uris = list(filter(self._endpoint.has_resource, dict.fromkeys(uris)))
-        tasks = self._endpoint.known_tasks(task_ids)
+        tasks = self._endpoint.tasks.known(task_ids)
         honoured = {"resourceSubscriptions": uris, "taskIds": list(tasks)}
         tag = {"_meta": {_SUBSCRIPTION_ID: request_id}}
 

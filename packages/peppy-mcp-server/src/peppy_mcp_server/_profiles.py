@@ -8,7 +8,7 @@ from dataclasses import replace
 from typing import Any, Literal, NamedTuple, get_args
 
 from peppy_mapping import ActionTool, Catalog, ServiceTool, json_schema, portable, unportable
-from peppy_schema import Object
+from peppy_schema import CallRecord, Object
 
 Profile = Literal["full", "tools"]
 
@@ -28,11 +28,11 @@ class ReadingTool(NamedTuple):
     uri: str
 
 
-Tool = ServiceTool | ActionTool | ReadingTool
+Tool = ServiceTool | ActionTool | ReadingTool | CallRecord
 
 
-def tools_of(catalog: Catalog, profile: Profile) -> dict[str, Tool]:
-    """By the name that a client calls. Raises `ProfileRefused`."""
+def tools_of(catalog: Catalog, profile: Profile) -> dict[str, tuple[str, Tool]]:
+    """By the name that a client calls, each with its name as written. Raises `ProfileRefused`."""
     tools: dict[str, Tool] = {tool.entry.name: tool for tool in catalog.tools}
     tools |= {tool.entry.name: tool for tool in catalog.tasks}
     for resource in catalog.resources:
@@ -40,17 +40,19 @@ def tools_of(catalog: Catalog, profile: Profile) -> dict[str, Tool]:
             tools[picture.tool] = ReadingTool(picture.description, resource.uri)
         if profile == "tools":
             tools[resource.entry.name] = ReadingTool(resource.entry.description, resource.uri)
+    if catalog.call_record:
+        tools[catalog.call_record.tool] = catalog.call_record
     if profile == "full":
-        return tools
+        return {name: (name, tool) for name, tool in tools.items()}
     if reasons := "; ".join(unportable(tools).values()):
         identity = f"{catalog.name}:{catalog.tag}"
         raise ProfileRefused(f"`{identity}` cannot be served in the `tools` profile: {reasons}")
-    return {portable(name): _renamed(tool) for name, tool in tools.items()}
+    return {portable(name): (name, _renamed(tool)) for name, tool in tools.items()}
 
 
 def _renamed(tool: Any) -> Tool:
     """So that its errors and its question name the tool that the model called."""
-    if isinstance(tool, ReadingTool):
+    if isinstance(tool, ReadingTool | CallRecord):
         return tool
     renamed: Tool = replace(tool, entry=replace(tool.entry, name=portable(tool.entry.name)))
     return renamed
@@ -64,7 +66,7 @@ def check_profile(catalog: Catalog, profile: Profile) -> None:
 def describe(name: str, tool: Tool, profile: Profile) -> dict[str, Any]:
     """Its entry in `tools/list`."""
     published: dict[str, Any]
-    if isinstance(tool, ReadingTool):
+    if isinstance(tool, ReadingTool | CallRecord):
         published = {"operation": "read_only", "input_schema": json_schema(Object())}
         published["description"] = tool.description
     else:

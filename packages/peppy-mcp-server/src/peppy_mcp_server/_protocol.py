@@ -10,7 +10,7 @@ from ._exchange import Exchange, Reply
 from ._headers import SESSION, VERSION
 from ._jsonrpc import Request, RpcError
 from ._legacy import Legacy, revision_of
-from ._limits import MAX_BATCH
+from ._limits import MAX_BATCH, busy
 from ._modern import REVISION, Modern, is_modern
 from ._sessions import Sessions
 
@@ -30,28 +30,31 @@ class Protocol:
         try:
             message = rpc.decode_message(body)
             if type(message) is list:
-                return await self._answer_batch(message, exchange)
+                return await self._answer_batch(message, len(body), exchange)
         except RpcError as error:
             return refusal(error)
-        return await self._answer(message, exchange)
+        return await self._answer(message, len(body), exchange)
 
-    async def _answer_batch(self, messages: list[Any], exchange: Exchange) -> Reply:
+    async def _answer_batch(self, messages: list[Any], size: int, exchange: Exchange) -> Reply:
         modern = not self.join_legacy(exchange)
         if modern or revision_of(exchange) not in (None, "2025-03-26"):
             raise rpc.invalid_request("send one message at a time: only MCP 2025-03-26 has batches")
         if not 0 < len(messages) <= MAX_BATCH:
             raise rpc.invalid_request(f"a batch holds 1 to {MAX_BATCH} messages")
-        replies = await asyncio.gather(*(self._answer(m, exchange, batched=True) for m in messages))
+        answers = (self._answer(each, size, exchange, batched=True) for each in messages)
+        replies = await asyncio.gather(*answers)
         bodies = [reply.body for reply in replies if reply.body]
         return Reply(b"[" + b",".join(bodies) + b"]") if bodies else _ACCEPTED
 
-    async def _answer(self, message: Any, exchange: Exchange, batched: bool = False) -> Reply:
+    async def _answer(
+        self, message: Any, size: int, exchange: Exchange, batched: bool = False
+    ) -> Reply:
         try:
             if rpc.is_response(message) and self.join_legacy(exchange) and exchange.session:
                 if take := exchange.session.questions.pop(rpc.id_of(message), None):
                     take(message.get("result"))
                 return _ACCEPTED
-            request = rpc.as_request(message)
+            request = rpc.as_request(message, size)
             modern, opens = is_modern(request), request.method == "initialize"
             if batched and (modern or opens):
                 raise rpc.invalid_request(f"`{request.method}` cannot be sent in this batch")
@@ -72,7 +75,7 @@ class Protocol:
                 session.cancel(cancelled, may_be_early=exchange.headers is not None)
             return _ACCEPTED
         if exchange.stalled:
-            raise RpcError(rpc.INTERNAL_ERROR, "the limit of 16 MiB of unread answers is reached")
+            raise RpcError(rpc.INTERNAL_ERROR, busy("16 MiB", "of unread answers"))
         work = era.result(request, exchange)
         result = await (session.run(request.id, work) if session else work)
         if result is None:

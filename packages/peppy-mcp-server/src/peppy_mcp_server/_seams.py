@@ -33,8 +33,10 @@ class RunningGoal(Protocol):
 class Bridge(Protocol):
     """The messaging layer, for one target. `peppy_wire.Slot` is the real one."""
 
+    def problem(self) -> str | None: ...
+
     def subscribe(
-        self, topic: str, on_message: Callable[[Callable[[], Message]], None]
+        self, topic: str, on_message: Callable[[Callable[[], Message]], None], max_bytes: int
     ) -> None: ...
 
     async def call(self, service: str, request: Message, timeout: float) -> Message: ...

@@ -5,19 +5,18 @@ import os
 import socket
 from collections.abc import AsyncIterator, Iterable, Iterator, Sequence
 from contextlib import asynccontextmanager, contextmanager
-from typing import Any
 
 import uvicorn
-from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ._browsers import BrowserGuard
+from ._connection import Connection
 from ._endpoint import Endpoint
 from ._http import HttpApp
 from ._profiles import Profile
+from ._token import BearerToken
 
 _HOST = "127.0.0.1"
-_DRAIN_SECS = 1.0
-_MAX_PIPELINED = 100
+_DRAIN_SECS = 0.8
 
 
 class CannotBind(Exception):
@@ -30,31 +29,13 @@ class _Server(uvicorn.Server):
         yield  # Signals are the caller's: goals must be cancelled before the port closes.
 
 
-class _Connection(HttpToolsProtocol):
-    """Behind a pipelined request uvicorn misses a disconnect, which must cancel a goal."""
-
-    _answering: Any = None
-
-    def _start_asgi_task(self, cycle: Any, app: Any) -> None:
-        self._answering = cycle
-        super()._start_asgi_task(cycle, app)
-
-    def on_headers_complete(self) -> None:
-        super().on_headers_complete()
-        if 0 < len(self.pipeline) <= _MAX_PIPELINED:
-            self.flow.resume_reading()
-
-    def connection_lost(self, exc: Exception | None) -> None:
-        self.cycle = self._answering  # It tells only this one, by default the newest.
-        super().connection_lost(exc)
-
-
 @asynccontextmanager
 async def serve_http(
     endpoints: Sequence[Endpoint],
     port: int,
     *,
     profile: Profile = "full",
+    token: str | None = None,
     allow_hosts: Iterable[str] = (),
     allow_origins: Iterable[str] = (),
 ) -> AsyncIterator[list[str]]:
@@ -63,9 +44,10 @@ async def serve_http(
     Leaving the block closes the endpoints, and so cancels their goals. `profile` is for a URL
     that names none. Raises `CannotBind`.
     """
+    guard = BrowserGuard(allow_hosts, allow_origins)
     config = uvicorn.Config(
-        HttpApp(endpoints, BrowserGuard(allow_hosts, allow_origins), profile),
-        http=_Connection,
+        HttpApp(endpoints, guard, None if token is None else BearerToken(token), profile),
+        http=Connection,
         interface="asgi3",
         lifespan="off",
         ws="none",

@@ -14,7 +14,7 @@ from ._seams import Bridge
 
 class ServedService:
     def __init__(self, tool: ServiceTool, bridge: Bridge) -> None:
-        self._entry, self._bridge = tool.entry, bridge
+        self.entry, self._bridge = tool.entry, bridge
         self.to_request = from_json(tool.service.request, tool.entry.restrict)
         self._answers = Answers(tool.entry.name, tool.service.response, tool.entry.max_result_bytes)
         self._renderer = None
@@ -22,7 +22,7 @@ class ServedService:
             self._renderer = Renderer(tool.entry, tool.service.response)
 
     async def call(self, request: Message) -> ToolResult:
-        entry = self._entry
+        entry = self.entry
         try:
             response = await self._bridge.call(entry.member, request, entry.deadline_ms / 1000)
         except Refused as reason:
@@ -42,9 +42,9 @@ class ServedService:
 
     def unanswered(self, cause: str, code: str) -> ToolResult:
         """The result of a request that may have been delivered."""
-        if self._entry.operation == "mutating":
+        if self.entry.operation == "mutating":
             cause += "; the outcome is unknown, and the call may still take effect"
-        return ToolResult(f"`{self._entry.name}`: {cause}", code)
+        return ToolResult(f"`{self.entry.name}`: {cause}", code)
 
     def _picture(self, renderer: Renderer, response: Message) -> ToolResult:
         try:
@@ -53,7 +53,7 @@ class ServedService:
                 return result
             cause = result.text
         except TooLarge as error:
-            return error.result(self._entry.name)
+            return error.result(self.entry.name)
         except ValueError as error:
             cause = str(error)
         # A provider that could take no picture says why in the other fields.
@@ -61,7 +61,7 @@ class ServedService:
             {k: b"" if type(v) is bytes else v for k, v in response.items()}
         )
         shown = "" if rest.error_code else f"; without its bytes it is {rest.text}"
-        return unreadable_answer(self._entry.name, cause + shown)
+        return unreadable_answer(self.entry.name, cause + shown)
 
     def _too_late(self, cause: Exception) -> str:
-        return f"deadline exceeded after {self._entry.deadline_ms} ms: {cause}"
+        return f"deadline exceeded after {self.entry.deadline_ms} ms: {cause}"

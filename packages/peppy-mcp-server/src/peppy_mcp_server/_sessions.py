@@ -9,7 +9,7 @@ from typing import Any, TypeVar
 
 from ._endpoint import Endpoint
 from ._jsonrpc import INTERNAL_ERROR, RequestId, RpcError, invalid_request
-from ._limits import MAX_OPEN, SESSION_IDLE_MS
+from ._limits import MAX_OPEN, SESSION_IDLE_MS, busy
 
 _T = TypeVar("_T")
 
@@ -19,6 +19,7 @@ class Session:
         self.id = secrets.token_urlsafe(24)
         self.revision: str | None = None
         self.can_ask = False
+        self.client: str | None = None
         self.updates = endpoint.subscriptions.new()
         self.questions: dict[RequestId | None, Callable[[Any], None]] = {}
         """Our open requests to the client, each with what takes its result."""
@@ -79,8 +80,7 @@ class Sessions:
             for session in [session for session in self._by_id.values() if session.expired]:
                 self.end(session)
         if len(self._by_id) >= MAX_OPEN:
-            problem = f"the limit of {MAX_OPEN} sessions is reached"
-            raise RpcError(INTERNAL_ERROR, problem, status=503)
+            raise RpcError(INTERNAL_ERROR, busy(MAX_OPEN, "sessions"), status=503)
         session = Session(self._endpoint)
         self._by_id[session.id] = session
         return session

@@ -13,13 +13,13 @@ from typing import NamedTuple
 import msgspec
 
 from peppy_mapping import Resource, from_json
-from peppy_schema import Message, Object
-from peppy_wire import BadMessage
+from peppy_schema import Message, Object, TopicEntry
+from peppy_wire import MAX_PAYLOAD_BYTES, BadMessage
 
 from ._jsonrpc import INTERNAL_ERROR, RpcError, encode
 from ._rendering import Renderer
 from ._results import ToolResult
-from ._seams import Clock
+from ._seams import Bridge, Clock
 
 logger = logging.getLogger("peppy.server")
 
@@ -39,9 +39,11 @@ class Snapshot(NamedTuple):
 
 
 class Snapshots:
-    def __init__(self, resource: Resource, clock: Clock, on_change: Callable[[str], None]) -> None:
-        self._uri, self._entry = resource.uri, resource.entry
-        self._clock, self._on_change = clock, on_change
+    def __init__(
+        self, resource: Resource, bridge: Bridge, clock: Clock, on_change: Callable[[str], None]
+    ) -> None:
+        self.name, self._uri, self._entry = resource.entry.name, resource.uri, resource.entry
+        self._bridge, self._clock, self._on_change = bridge, clock, on_change
         self._loop = asyncio.get_running_loop()
         self._renderer = Renderer(resource.entry, resource.topic.message)
         self.to_request = from_json(Object())  # A tool that reads the topic takes no arguments.
@@ -54,6 +56,7 @@ class Snapshots:
         self._dropped = 0
         self._drop_reason = ""
         self._logged_at: int | None = None
+        bridge.subscribe(resource.entry.member, self.offer, _max_payload(resource.entry))
 
     def read(self) -> tuple[Snapshot, int]:
         """The snapshot, and for how many more ms it is fresh. Raises `RpcError`."""
@@ -65,6 +68,8 @@ class Snapshots:
             if age <= max_age:
                 return snapshot, max_age - age
             state = f"stale: its snapshot is {age} ms old and `max_age_ms` is {max_age}"
+        if problem := self._bridge.problem():
+            state += f"; {problem}"
         if self._dropped:
             state += f"; the last message was dropped ({self._dropped} in a row): "
             state += self._drop_reason
@@ -117,3 +122,11 @@ class Snapshots:
         text, result = self._renderer.render(read())
         content = {"uri": self._uri, "mimeType": MIME_TYPE, "text": text}
         return Snapshot(msgspec.Raw(encode([content])), result)
+
+
+def _max_payload(entry: TopicEntry) -> int:
+    """Above this no message could fit its cap, so none is worth decoding."""
+    if entry.representation and entry.representation.image != "raw":
+        return MAX_PAYLOAD_BYTES
+    # An empty string takes 16 bytes on the wire and 3 in JSON, and nothing shrinks more.
+    return min(8 * (entry.max_result_bytes or MAX_PAYLOAD_BYTES) + 2**20, MAX_PAYLOAD_BYTES)

@@ -2,9 +2,11 @@
 
 import asyncio
 import logging
+import time
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager, suppress
 
+from ._calls import Origin
 from ._descriptors import as_socket
 from ._endpoint import Endpoint
 from ._exchange import Exchange
@@ -21,7 +23,7 @@ _DRAIN_SECS = 1.0
 
 class _Lines(Exchange):
     def __init__(self, profile: Profile, session: Session, writer: asyncio.StreamWriter) -> None:
-        super().__init__(profile, None, session)
+        super().__init__(profile, Origin("stdio"), None, session)
         self._writer = writer
 
     def send(self, message: bytes | None) -> None:
@@ -79,10 +81,11 @@ async def serve_stdio(
     finally:
         await endpoint.close()
         reading.cancel()
+        deadline = time.monotonic() + _DRAIN_SECS
         with suppress(TimeoutError):
             await asyncio.wait_for(asyncio.gather(*running, return_exceptions=True), _DRAIN_SECS)
         writer.close()
-        await asyncio.to_thread(writing.join, _DRAIN_SECS)
+        await asyncio.to_thread(writing.join, max(deadline - time.monotonic(), 0.1))
         if writing.is_alive():
             logger.warning("the host does not read its answers, so the last ones are lost")
         writer.transport.abort()

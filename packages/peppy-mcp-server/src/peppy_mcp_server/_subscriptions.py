@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Iterator
 from contextlib import contextmanager
 
 from ._jsonrpc import INTERNAL_ERROR, RpcError
-from ._limits import MAX_OPEN
+from ._limits import MAX_OPEN, busy
 
 SHUTTING_DOWN = "the server is shutting down"
 
@@ -74,7 +74,7 @@ class Subscriptions:
         if self._ended:
             raise RpcError(INTERNAL_ERROR, SHUTTING_DOWN)
         if len(self._streams) >= MAX_OPEN:
-            raise RpcError(INTERNAL_ERROR, f"the limit of {MAX_OPEN} open streams is reached")
+            raise RpcError(INTERNAL_ERROR, busy(MAX_OPEN, "open streams"))
         self._streams.append(subscription)
         try:
             yield subscription.changes()

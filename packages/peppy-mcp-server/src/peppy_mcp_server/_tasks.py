@@ -19,6 +19,8 @@ from peppy_mapping import ActionTool, format_time, from_json, to_json
 from peppy_schema import Message
 from peppy_wire import Ending, Outcome
 
+from ._audit import Trail
+from ._calls import Caller
 from ._confirmation import KEY, question, verdict
 from ._jsonrpc import INTERNAL_ERROR, encode
 from ._profiles import Profile
@@ -51,6 +53,8 @@ class Task:
         action: ServedAction,
         arguments: Any,
         request: Message,
+        request_bytes: int,
+        trail: Trail,
         clock: Clock,
         on_change: Callable[["Task"], None],
     ) -> None:
@@ -65,7 +69,7 @@ class Task:
         self._action, self._clock, self._on_change = action, clock, on_change
         self._created_at = self._updated_at = format_time(time.time_ns())
         self._status, self.message = "working", ""
-        self._request = request
+        self._request, self.request_bytes, self._trail = request, request_bytes, trail
         self._goal: RunningGoal | None = None
         self._cancel_requested = False
         self._halt_cause = ""
@@ -77,6 +81,7 @@ class Task:
             self.question = question(entry, arguments, action.profile)
         else:
             self._send_goal()
+        trail.note("call", self._status)
 
     @property
     def ended(self) -> bool:
@@ -105,22 +110,21 @@ class Task:
                 view["error"] = {"code": INTERNAL_ERROR, "message": self.message}
         return view
 
-    def asks_to_send(self, action: ServedAction, request: Message) -> bool:
-        return self.question is not None and action is self._action and request == self._request
+    def is_for(self, action: ServedAction, request: Message) -> bool:
+        """In either profile."""
+        return action.entry.at == self._action.entry.at and request == self._request
 
-    def answer(self, answer: Any) -> None:
-        """An answer that says neither yes nor no leaves the question open."""
-        if self._status == "input_required":
-            match verdict(answer):
-                case True:
-                    self._send_goal()
-                    self._change("working", "")
-                case False:
-                    self._change("cancelled", "not confirmed; no goal was sent")
-
-    def answer_once(self, answer: Any) -> None:
-        """For a question that cannot be put again, where all but a yes is a no."""
-        self.answer(answer if verdict(answer) else {"action": "cancel"})
+    def answer(self, answer: Any, by: Caller, *, final: bool = False) -> None:
+        """One that is neither yes nor no leaves the question open, or if it is `final` is a no."""
+        confirmed = verdict(answer)
+        if self._status != "input_required" or (confirmed is None and not final):
+            return
+        self._trail.note("confirmation", "confirmed" if confirmed else "declined", by=by)
+        if confirmed:
+            self._send_goal()
+            self._change("working", "")
+        else:
+            self._change("cancelled", "not confirmed; no goal was sent")
 
     def cancel(self) -> None:
         if self._status == "input_required":
@@ -213,5 +217,7 @@ class Task:
             self._expect_feedback()
             self._goal, self._request = None, {}  # A task is kept long after it ends.
             name = self._action.entry.name
-            self.result.set_result(result or ToolResult(f"`{name}` {status}: {message}", status))
+            result = result or ToolResult(f"`{name}` {status}: {message}", status)
+            self.result.set_result(result)
+            self._trail.note("task_end", result.error_code or status, message)
         self._on_change(self)

@@ -17,6 +17,7 @@ from ._document import MAX_DOCUMENT_BYTES, Document, parse_document, read_docume
 from ._exposure import (
     ActionEntry,
     Bounds,
+    CallRecord,
     DepthRange,
     Entry,
     Exposure,
@@ -60,6 +61,7 @@ __all__ = [
     "Array",
     "Bounds",
     "Bytes",
+    "CallRecord",
     "Contract",
     "ContractDraft",
     "DeploymentEntry",

@@ -102,6 +102,15 @@ class Target:
 
 
 @dataclass(frozen=True, slots=True)
+class CallRecord:
+    """A tool that answers with the last `keep` calls that could change something."""
+
+    tool: str
+    description: str
+    keep: int
+
+
+@dataclass(frozen=True, slots=True)
 class Exposure:
     name: str
     tag: str
@@ -110,6 +119,7 @@ class Exposure:
     instructions: str | None
     targets: tuple[Target, ...]
     document: Document = field(compare=False, repr=False)
+    call_record: CallRecord | None = None
 
     @property
     def identity(self) -> str:

@@ -8,6 +8,7 @@ from ._document import Document, StrPath, read_document
 from ._exposure import (
     ActionEntry,
     Bounds,
+    CallRecord,
     DepthRange,
     Exposure,
     ImageFields,
@@ -45,7 +46,8 @@ def draft_exposure(document: Document) -> tuple[Exposure, Review]:
     review = review_structure(document, "mcp_exposure")
     value = review.sound_value()
     manifest, server, targets = (value.get(key, {}) for key in ("manifest", "server", "targets"))
-    review.add(_parse_rules(targets))
+    record = value.get("call_record", {})
+    review.add(_parse_rules(targets, record))
     exposure = Exposure(
         name=manifest.get("name", ""),
         tag=manifest.get("tag", ""),
@@ -54,6 +56,7 @@ def draft_exposure(document: Document) -> tuple[Exposure, Review]:
         instructions=server.get("instructions"),
         targets=tuple(_target(*named) for named in targets.items()),
         document=document,
+        call_record=CallRecord(**record) if len(record) == 3 else None,
     )
     return exposure, review
 
@@ -73,8 +76,10 @@ def excuse_section(review: Review, at: Pointer, kind: str) -> None:
     )
 
 
-def _parse_rules(targets: dict[str, Any]) -> Iterator[Finding]:
+def _parse_rules(targets: dict[str, Any], call_record: dict[str, Any]) -> Iterator[Finding]:
     claimed: dict[str, Pointer] = {}
+    if "tool" in call_record:
+        claimed[call_record["tool"]] = ("call_record",)
     for target, written in targets.items():
         for at, kind, member in repeats(written, ("targets", target), "member"):
             message = f"target `{target}` selects {kind} member `{member}` twice"

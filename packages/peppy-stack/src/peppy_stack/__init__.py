@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from ._hosts import HostConfig, claude_code_command, stdio_config, takes_url, url_config
     from ._links import Link
     from ._serving import Deployment, Served, mocks, run, serve
+    from ._token import configured_token
 
 # Loaded when first used, so that neither `stack list` nor a simulated node loads a web server.
 _MODULES = {
@@ -27,6 +28,7 @@ _MODULES = {
     "Served": "_serving",
     "Status": "_daemon.status",
     "claude_code_command": "_hosts",
+    "configured_token": "_token",
     "core_node_name": "_daemon.federation",
     "demo": "_demo",
     "federate": "_daemon.credentials",
@@ -54,6 +56,7 @@ __all__ = [
     "StackError",
     "Status",
     "claude_code_command",
+    "configured_token",
     "core_node_name",
     "demo",
     "federate",

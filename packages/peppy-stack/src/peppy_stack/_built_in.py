@@ -15,7 +15,8 @@ from peppy_wire import Node, RuntimeConfig, WireError, stop_signals
 
 from ._errors import StackError
 from ._links import Link
-from ._serving import Deployment, serve
+from ._serving import Deployment, allow_many_connections, serve
+from ._token import configured_token
 
 
 def serve_built_in() -> None:
@@ -53,10 +54,14 @@ def _deployment(server: Server, config: RuntimeConfig) -> Deployment:
         port=config.arguments["port"],
         connect=config.network.endpoints[0],
         namespace=config.network.namespace,
+        token=configured_token(),
+        # The daemon keeps the run log there too.
+        audit_log=Path(os.environ["PEPPY_RUNTIME_CONFIG"]).with_name("audit.jsonl"),
     )
 
 
 async def _serve(deployment: Deployment, node: Node) -> None:
+    allow_many_connections()
     for number in stop_signals():
         asyncio.get_running_loop().add_signal_handler(number, node.stop)
     # Both would load more of themselves on first use, which may be after an upgrade.
@@ -65,4 +70,6 @@ async def _serve(deployment: Deployment, node: Node) -> None:
     async with serve(deployment) as served:
         for url in served.urls:
             print(f"Serving {url}", flush=True)
+        if deployment.token:
+            print("Clients need the bearer token", flush=True)
         await asyncio.to_thread(node.serve)  # Healthy only now that the port is ours.

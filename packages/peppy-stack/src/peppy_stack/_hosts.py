@@ -11,6 +11,7 @@ from urllib.parse import urlsplit
 
 from ._daemon.installation import PEPPY
 from ._errors import StackError
+from ._token import TOKEN
 
 # The endpoint keeps each deadline itself. A host that gave up first might leave a goal running.
 _CALL_SECS = 86_400
@@ -25,10 +26,12 @@ class _Host:
     names_transport: bool = False
     settings: dict[str, int] = field(default_factory=dict)
     caution: str = ""
+    token: str = f"${{env:{TOKEN}}}"
+    """How its file names that variable, so that the token itself stays out of it."""
 
 
 _HOSTS = {
-    "claude-code": _Host(".mcp.json in your project", names_transport=True),
+    "claude-code": _Host(".mcp.json in your project", names_transport=True, token=f"${{{TOKEN}}}"),
     "claude-desktop": _Host("claude_desktop_config.json", takes_url=False),
     "cursor": _Host("~/.cursor/mcp.json"),
     "vscode": _Host(".vscode/mcp.json in your project", "servers", names_transport=True),
@@ -43,6 +46,7 @@ _HOSTS = {
         names_transport=True,
         settings={"timeout": _CALL_SECS * 1000},
         caution="Esc in Gemini CLI does not stop a running action: quit it instead.",
+        token=f"${{{TOKEN}}}",
     ),
 }
 
@@ -60,7 +64,7 @@ def takes_url(host: str) -> bool:
     return _HOSTS[host].takes_url
 
 
-def url_config(host: str, url: str) -> HostConfig:
+def url_config(host: str, url: str, bearer: bool = False) -> HostConfig:
     """For an endpoint that is served already. Raises `StackError`."""
     if not takes_url(host):
         raise StackError(
@@ -68,7 +72,12 @@ def url_config(host: str, url: str) -> HostConfig:
             "give an exposure, with `--mock` or a `--link` for each target"
         )
     name, url = _tools_url(url)
-    return _config(host, name, "http", {"url": url})
+    server: dict[str, Any] = {"url": url}
+    if bearer and host == "codex":
+        server["bearer_token_env_var"] = TOKEN
+    elif bearer:
+        server["headers"] = {"Authorization": f"Bearer {_HOSTS[host].token}"}
+    return _config(host, name, "http", server)
 
 
 def stdio_config(host: str, name: str, arguments: Sequence[str]) -> HostConfig:

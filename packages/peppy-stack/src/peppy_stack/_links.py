@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from peppy_schema import Contract, did_you_mean
-from peppy_wire import STANDALONE_CORE_NODE, Address, Consumer, Network, find_daemon
+from peppy_wire import Address, Consumer, Network, find_daemon
 
 from ._daemon.folder import state_file
 from ._errors import StackError
@@ -43,15 +43,12 @@ def locate(connect: str | None, namespace: str | None) -> tuple[Network, str | N
     return Network((connect,), namespace or Network().namespace), None
 
 
-def resolve(link: Link, contract: Contract, consumer: Consumer, local_core: str | None) -> Address:
-    """A link with no core node means the local daemon's, or else the only one there is."""
-    if core_node := link.core_node or local_core:
-        return Address(core_node, link.instance_id)
-    standalone = Address(STANDALONE_CORE_NODE, link.instance_id)  # Also checks the name.
+def discover(link: Link, contract: Contract, consumer: Consumer) -> Address | None:
+    """Under the only core node there is. `None` while there is none. Blocks."""
     found = sorted(consumer.find_core_nodes(contract, link.instance_id))
     if len(found) > 1:
         raise StackError(
             f"instance `{link.instance_id}` could be under any of the core nodes "
             f"{', '.join(found)}; say which with `{link.instance_id}@CORE_NODE`"
         )
-    return Address(found[0], link.instance_id) if found else standalone
+    return Address(found[0], link.instance_id) if found else None

@@ -1,6 +1,8 @@
 """Puts the parts together: router, providers, consumer, endpoints and port."""
 
 import asyncio
+import os
+import resource
 import secrets
 from collections.abc import AsyncIterator, Callable, Mapping, Sequence
 from contextlib import AsyncExitStack, asynccontextmanager
@@ -11,8 +13,10 @@ import uvloop
 
 from peppy_mapping import Catalog
 from peppy_mcp_server import (
+    AuditLog,
     CannotBind,
     Endpoint,
+    Middleware,
     Profile,
     ProfileRefused,
     check_profile,
@@ -23,7 +27,6 @@ from peppy_mcp_server import (
 from peppy_schema import Contract
 from peppy_wire import (
     Address,
-    Consumer,
     Network,
     Node,
     Router,
@@ -32,11 +35,15 @@ from peppy_wire import (
     stop_signals,
 )
 
+from ._bridges import Bridges
 from ._errors import StackError
-from ._links import Link, check_links, locate, resolve
+from ._links import Link, check_links, locate
 from ._mock import mock
+from ._token import check_token
 
 SetUp = Callable[[Node], None]
+
+_DESCRIPTORS = 8192
 
 
 @dataclass(frozen=True, slots=True)
@@ -61,11 +68,17 @@ class Deployment:
     """Serve the one catalog on standard input and output, in place of the port."""
     profile: Profile | None = None
     """By default `tools` over stdio, and `full` for a URL that names none."""
+    token: str | None = field(default=None, repr=False)
+    """What a client must show over HTTP, as `Authorization: Bearer TOKEN`."""
+    middleware: Middleware | None = None
+    audit_log: str | os.PathLike[str] | None = None
 
     def check(self) -> None:
         """Raises `StackError` for what is wrong with it on any network."""
         if self.stdio and len(self.catalogs) != 1:
             raise StackError("stdio carries exactly one exposure")
+        if self.token is not None:
+            check_token(self.token, "the token")
         targets = _targets(self.catalogs)
         check_links(self.links, {t: c for t, c in targets.items() if t not in self.providers})
         try:
@@ -101,15 +114,20 @@ async def serve(deployment: Deployment) -> AsyncIterator[Served]:
         try:
             # Before the providers, which may print.
             output = stack.enter_context(private_stdout()) if deployment.stdio else None
-            targets = _targets(deployment.catalogs)
-            consumer, instances = _join(deployment, targets, stack)
-            slots = {name: consumer.bind(targets[name], instances[name]) for name in targets}
-            endpoints = [Endpoint(catalog, slots) for catalog in deployment.catalogs]
+            path = deployment.audit_log
+            log = None if path is None else stack.enter_context(_audit_log(path))
+            bridges = _join(deployment, stack)
+            instances = bridges.instances
+            endpoints = [
+                Endpoint(catalog, bridges.by_target, middleware=deployment.middleware, on_event=log)
+                for catalog in deployment.catalogs
+            ]
             if output is None:
                 http = serve_http(
                     endpoints,
                     deployment.port,
                     profile=_profile(deployment),
+                    token=deployment.token,
                     allow_hosts=deployment.allow_hosts,
                     allow_origins=deployment.allow_origins,
                 )
@@ -135,7 +153,16 @@ def run(deployment: Deployment, on_ready: Callable[[Served], None]) -> None:
             on_ready(served)
             await stop.wait()
 
+    allow_many_connections()
     uvloop.run(main())
+
+
+def allow_many_connections() -> None:
+    """With the usual 1,024 descriptors, the streams that an endpoint allows would take them all."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _DESCRIPTORS if hard == resource.RLIM_INFINITY else min(hard, _DESCRIPTORS)
+    if 0 <= soft < wanted:
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
 
 
 def _profile(deployment: Deployment) -> Profile:
@@ -150,9 +177,7 @@ def _names_core_nodes(links: Mapping[str, Link]) -> bool:
     return all(link.core_node for link in links.values())
 
 
-def _join(
-    deployment: Deployment, targets: Mapping[str, Contract], stack: AsyncExitStack
-) -> tuple[Consumer, dict[str, Address]]:
+def _join(deployment: Deployment, stack: AsyncExitStack) -> Bridges:
     if deployment.listen or not (deployment.links or deployment.connect):
         router = stack.enter_context(Router(deployment.listen))
         namespace = deployment.namespace or Network().namespace
@@ -161,15 +186,24 @@ def _join(
         network, local_core = Network((deployment.connect,), deployment.namespace), None
     else:
         network, local_core = locate(deployment.connect, deployment.namespace)
-    consumer = stack.enter_context(Consumer(network))
 
-    instances = {
-        target: resolve(link, targets[target], consumer, local_core)
+    links = {
+        target: Link(link.instance_id, link.core_node or local_core)
         for target, link in deployment.links.items()
     }
     # A core node of our own, so that on a shared router no real robot has these addresses.
     core_node = f"simulated-{secrets.token_hex(4)}"
+    links |= {target: Link(f"{target}_inst", core_node) for target in deployment.providers}
+    bridges = Bridges(network, _targets(deployment.catalogs), links)
+    stack.callback(bridges.close)
+    bridges.join(wait=not deployment.providers)  # Those of this process need the router now.
     for target, set_up in deployment.providers.items():
-        instances[target] = Address(core_node, f"{target}_inst")
-        set_up(stack.enter_context(Node(RuntimeConfig(instances[target], network))))
-    return consumer, instances
+        set_up(stack.enter_context(Node(RuntimeConfig(bridges.instances[target], network))))
+    return bridges
+
+
+def _audit_log(path: str | os.PathLike[str]) -> AuditLog:
+    try:
+        return AuditLog(path)
+    except OSError as error:
+        raise StackError(f"cannot write the audit log {path}: {error.strerror}") from None

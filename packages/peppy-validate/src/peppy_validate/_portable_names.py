@@ -8,6 +8,8 @@ from peppy_schema import Exposure, Finding, Pointer
 
 def unportable_names(exposure: Exposure) -> Iterator[Finding]:
     places: dict[str, Pointer] = {}
+    if exposure.call_record:
+        places[exposure.call_record.tool] = ("call_record", "tool")
     for target in exposure.targets:
         for topic in target.topics:
             places[topic.name] = (*topic.at, "resource")

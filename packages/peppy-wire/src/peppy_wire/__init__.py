@@ -11,9 +11,17 @@ from ._keys import Address
 from ._node import Node, stop_signals
 from ._provider import Provider
 from ._sent_goal import Ending, Outcome, SentGoal
-from ._session import STANDALONE_CORE_NODE, Credentials, Network, Router
+from ._session import (
+    MAX_PAYLOAD_BYTES,
+    STANDALONE_CORE_NODE,
+    Credentials,
+    Network,
+    Router,
+    RouterUnreachable,
+)
 
 __all__ = [
+    "MAX_PAYLOAD_BYTES",
     "STANDALONE_CORE_NODE",
     "Address",
     "BadMessage",
@@ -34,6 +42,7 @@ __all__ = [
     "Provider",
     "Refused",
     "Router",
+    "RouterUnreachable",
     "RuntimeConfig",
     "SentGoal",
     "Slot",

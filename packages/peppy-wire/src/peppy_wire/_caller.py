@@ -13,10 +13,13 @@ from typing import Any
 
 import zenoh
 
+from peppy_schema import Message
+
 from . import _envelopes as envelopes
-from ._errors import NoAnswer, Refused, Unreachable
+from ._codec import Codec
+from ._errors import BadMessage, NoAnswer, Refused, Unreachable
 from ._keys import Address, Member
-from ._session import Network, as_bytes, close_session, direct, open_session
+from ._session import Network, as_bytes, bounded, close_session, direct, open_session
 from ._worker import Worker
 
 QUERY_OPTIONS: dict[str, Any] = {
@@ -26,6 +29,7 @@ QUERY_OPTIONS: dict[str, Any] = {
     "accept_replies": zenoh.ReplyKeyExpr.ANY,
 }
 
+_LARGE_PAYLOAD = 65536
 _LONGEST_TIMEOUT = 365 * 86400.0
 # A query that times out in a router ends just as one whose provider died, so ours is the first
 # timer to fire.
@@ -39,9 +43,10 @@ class Channel:
         self.session = open_session(network)
         self.sender = Worker(name)
 
-    def close(self) -> None:
-        self.sender.stop()
-        close_session(self.session)
+    def close(self, *others: "Channel") -> None:
+        for channel in (self, *others):
+            channel.sender.stop()
+        close_session(*(channel.session for channel in (self, *others)))
 
 
 @dataclass(frozen=True, slots=True)
@@ -52,6 +57,7 @@ class Answer:
     payload: bytes = b""
     timed_out: bool = False
     unsent: Exception | None = None
+    unreadable: BadMessage | None = None
 
 
 class Caller:
@@ -106,7 +112,11 @@ class Caller:
                 kind = as_bytes(sample.attachment)[:2]
                 if kind in (envelopes.RESPONSE, envelopes.HANDLER_ERROR):
                     answered = True
-                    call_soon(self._loop, settle, Answer(kind, sample.payload.to_bytes()))
+                    try:
+                        answer = Answer(kind, bounded(sample.payload))
+                    except BadMessage as error:
+                        answer = Answer(unreadable=error)
+                    call_soon(self._loop, settle, answer)
 
         def on_end() -> None:
             if not answered:
@@ -139,23 +149,33 @@ class Caller:
             return answer.payload
         if answer.kind == envelopes.HANDLER_ERROR:
             raise Refused(envelopes.unpack_reason(answer.payload))
-        if answer.unsent:
-            raise answer.unsent
+        if error := answer.unsent or answer.unreadable:
+            raise error
         if answer.timed_out:
             raise NoAnswer(f"provider {self._producer} did not answer", timed_out=True)
         raise NoAnswer(await self.loss(), timed_out=False)
 
     def unreachable(self) -> Unreachable:
-        if not self._session.info.transports():
-            return Unreachable("the Zenoh router is unreachable")
-        return Unreachable(f"provider {self._producer} is unreachable")
+        problem = router_problem(self._session)
+        return Unreachable(problem or f"provider {self._producer} is unreachable")
 
     async def loss(self) -> str:
         """Which link broke, as far as can be told from here."""
         await asyncio.sleep(0.05)  # Zenoh ends the queries on a link before it forgets the link.
-        if not self._session.info.transports():
+        if router_problem(self._session):
             return "the connection to the Zenoh router was lost"
         return f"provider {self._producer} is gone"
+
+
+def router_problem(session: zenoh.Session) -> str | None:
+    return None if session.info.transports() else "the Zenoh router is unreachable"
+
+
+async def decoded(codec: Codec, payload: bytes) -> Message:
+    """A large payload would hold up the event loop, and with it every cancel."""
+    if len(payload) > _LARGE_PAYLOAD:
+        return await asyncio.to_thread(codec.decode, payload)
+    return codec.decode(payload)
 
 
 def call_soon(loop: asyncio.AbstractEventLoop, callback: Any, *args: Any) -> None:

@@ -14,15 +14,14 @@ import zenoh
 from peppy_schema import Contract, Message, is_addressable
 
 from . import _envelopes as envelopes
-from ._caller import QUERY_OPTIONS, Caller, Channel
+from ._caller import QUERY_OPTIONS, Caller, Channel, decoded, router_problem
 from ._codec import Codec, codec
 from ._errors import WireError
 from ._keys import ANY, CONSUMERS, DAEMONS, PULSE_SECS, PULSES, Address, Member, sender_of
 from ._sent_goal import ActionCaller, SentGoal
-from ._session import STANDALONE_CORE_NODE, Network, direct, is_message
+from ._session import MAX_PAYLOAD_BYTES, STANDALONE_CORE_NODE, Network, bounded, direct, is_message
 
 _DISCOVERY_TIMEOUT = 2.0
-_LARGE_PAYLOAD = 65536  # Decoding more would hold up the event loop, and with it every cancel.
 
 
 class Consumer:
@@ -67,8 +66,7 @@ class Consumer:
         self._closed.set()
         for task in self._tasks:
             task.cancel()
-        self._requests.close()
-        self._cancels.close()
+        self._requests.close(self._cancels)
 
     def __enter__(self) -> Self:
         return self
@@ -107,11 +105,20 @@ class Slot:
         self._services: dict[str, tuple[Caller, Codec, Codec]] = {}
         self._actions: dict[str, ActionCaller] = {}
 
-    def subscribe(self, topic: str, on_message: Callable[[Callable[[], Message]], None]) -> None:
+    def problem(self) -> str | None:
+        """Why no message can arrive now, if that is known."""
+        return router_problem(self._session)
+
+    def subscribe(
+        self,
+        topic: str,
+        on_message: Callable[[Callable[[], Message]], None],
+        max_bytes: int = MAX_PAYLOAD_BYTES,
+    ) -> None:
         """Call `on_message(read)` for each message, on Zenoh's thread, so keep it brief.
 
         A message is neither copied nor decoded until `read()`, which any thread may call later
-        and which raises `BadMessage`.
+        and which raises `BadMessage`, also for a payload above `max_bytes`.
         """
         member = Member.of(self._contract, "topic", topic)
         decode = codec(self._contract.topics[topic].message).decode
@@ -119,7 +126,7 @@ class Slot:
 
         def on_sample(sample: zenoh.Sample) -> None:
             if is_message(sample) and sender_of(str(sample.key_expr)) == producer:
-                on_message(lambda: decode(sample.payload.to_bytes()))
+                on_message(lambda: decode(bounded(sample.payload, max_bytes)))
 
         self._session.declare_subscriber(
             member.subscription(*producer, self._me), direct(on_sample)
@@ -134,9 +141,7 @@ class Slot:
             self._services[service] = caller, codec(declared.request), codec(declared.response)
         caller, requests, responses = self._services[service]
         payload = await caller.request(lambda: requests.encode(request), timeout)
-        if len(payload) > _LARGE_PAYLOAD:
-            return await asyncio.to_thread(responses.decode, payload)
-        return responses.decode(payload)
+        return await decoded(responses, payload)
 
     def send_goal(
         self, action: str, request: Message, on_feedback: Callable[[Message], None]

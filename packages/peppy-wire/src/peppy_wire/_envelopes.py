@@ -27,6 +27,7 @@ EMPTY_STRUCT = bytes.fromhex("00000000 01000000 fcffffff 00000000")
 SHUTDOWN = b"shutdown"
 
 _MAX_PROBE_BYTES = 64 * 1024 * 1024
+_MAX_REASON_BYTES = 0xFFFF
 _CANCEL_REPLY = Object((Field("state", Primitive("u8")),))
 
 
@@ -55,7 +56,7 @@ def pack_reason(reason: str) -> bytes:
 
 
 def unpack_reason(payload: bytes) -> str:
-    return payload.decode(errors="replace")
+    return payload[:_MAX_REASON_BYTES].decode(errors="replace")
 
 
 def pack_goal_id(goal_id: str, body: bytes = b"") -> bytes:
@@ -76,7 +77,7 @@ def pack_acceptance(goal_response: bytes) -> bytes:
 
 def pack_rejection(reason: str) -> bytes:
     # Cut to what the length field can count, at a character boundary.
-    text = pack_reason(reason)[:0xFFFF].decode(errors="ignore").encode()
+    text = pack_reason(reason)[:_MAX_REASON_BYTES].decode(errors="ignore").encode()
     return b"\x00" + len(text).to_bytes(2, "big") + text
 
 

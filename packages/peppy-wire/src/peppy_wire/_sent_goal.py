@@ -18,12 +18,13 @@ import zenoh
 from peppy_schema import Action, Message
 
 from . import _envelopes as envelopes
-from ._caller import Answer, Caller, Channel, call_soon
+from ._caller import Answer, Caller, Channel, call_soon, decoded
 from ._codec import codec
 from ._envelopes import CancelReply, GoalStatus
 from ._errors import BadMessage, Refused, WireError
+from ._feedback import Feedback
 from ._keys import Address, Member, feedback_suffix
-from ._session import direct, is_message
+from ._session import direct
 
 logger = logging.getLogger("peppy.wire")
 
@@ -128,8 +129,10 @@ class SentGoal:
             return envelopes.pack_goal_id(self._id, body)
 
         feedback_key = caller.feedback_key + feedback_suffix(caller.producer, self._id)
+        sender = f"`{caller.action.name}` from {caller.producer}"
+        feedback = Feedback(sender, caller.decode_feedback, self._on_feedback)
         with (
-            session.declare_subscriber(feedback_key, direct(self._on_sample)),
+            session.declare_subscriber(feedback_key, direct(feedback.on_sample)),
             session.liveliness().declare_subscriber(
                 caller.token_key, direct(self._on_token), history=True
             ),
@@ -144,6 +147,8 @@ class SentGoal:
 
         if outcome.ending is Ending.LOST:
             self.cancel()
+        await feedback.end()
+        if outcome.ending is Ending.LOST:
             return outcome
         if outcome.ending is Ending.COMPLETED and self._cancel_wanted.is_set():
             await asyncio.wait([cancelling], timeout=0.25)  # Its reply can trail the result.
@@ -167,7 +172,8 @@ class SentGoal:
         if status not in (GoalStatus.COMPLETED, GoalStatus.CANCELLED):
             return Outcome(Ending[status.name])
         try:
-            return Outcome(Ending[status.name], codec(self._caller.action.result).decode(body))
+            result = await decoded(codec(self._caller.action.result), body)
+            return Outcome(Ending[status.name], result)
         except BadMessage as error:
             return Outcome(Ending[status.name], reason=str(error))
 
@@ -227,16 +233,3 @@ class SentGoal:
     def _on_token(self, sample: zenoh.Sample) -> None:
         event = self._token_seen if sample.kind == zenoh.SampleKind.PUT else self._token_gone
         call_soon(self._loop, event.set)
-
-    def _on_sample(self, sample: zenoh.Sample) -> None:
-        payload = sample.payload.to_bytes()
-        if payload != envelopes.END_OF_FEEDBACK and is_message(sample):
-            call_soon(self._loop, self._deliver, payload)
-
-    def _deliver(self, payload: bytes) -> None:
-        try:
-            feedback = self._caller.decode_feedback(payload)
-        except BadMessage as error:
-            logger.debug("skipped feedback from %s: %s", self._caller.producer, error)
-        else:
-            self._on_feedback(feedback)

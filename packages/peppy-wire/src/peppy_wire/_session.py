@@ -5,6 +5,7 @@ import json
 import re
 import socket
 import threading
+import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -14,13 +15,15 @@ import zenoh
 from zenoh.handlers import Callback
 
 from ._envelopes import DUPLICATE_SAMPLE
-from ._errors import WireError
+from ._errors import BadMessage, WireError
 
 DEFAULT_NAMESPACE = "local"
 STANDALONE_ROUTER = "tcp/127.0.0.1:7448"
 STANDALONE_CORE_NODE = "standalone-core"
 TLS_OPEN_SECS = 3
+MAX_PAYLOAD_BYTES = 256 * 2**20  # Holds a frame of 64 megapixels at four bytes each.
 
+_CLOSE_SECS = 0.6
 _RETRY = {"period_init_ms": 100, "period_max_ms": 1000, "period_increase_factor": 2}
 
 
@@ -95,16 +98,26 @@ def open_session(network: Network, credentials: Credentials | None = None) -> ze
     )
 
 
-def close_session(session: zenoh.Session) -> None:
-    """Waits a second at most: a stalled peer would hold the exit for ten, and then fail it."""
+def close_session(*sessions: zenoh.Session) -> None:
+    """Waits only briefly: a stalled peer would hold the exit for ten, and then fail it."""
 
-    def close() -> None:
+    def close(session: zenoh.Session) -> None:
         with suppress(zenoh.ZError):
             session.close()  # type: ignore[no-untyped-call]
 
-    closing = threading.Thread(target=close, name="close", daemon=True)
-    closing.start()
-    closing.join(1)
+    threads = [threading.Thread(target=close, args=[each], daemon=True) for each in sessions]
+    deadline = time.monotonic() + _CLOSE_SECS
+    for thread in threads:
+        thread.start()
+    for thread in threads:
+        thread.join(max(deadline - time.monotonic(), 0))
+
+
+def bounded(payload: zenoh.ZBytes, max_bytes: int = MAX_PAYLOAD_BYTES) -> bytes:
+    """A copy of the payload. Raises `BadMessage`, before copying, if it is too large."""
+    if len(payload) > max_bytes:
+        raise BadMessage(f"its payload of {len(payload)} bytes is above the limit of {max_bytes}")
+    return payload.to_bytes()
 
 
 def direct(

@@ -17,6 +17,7 @@ from pathlib import Path
 import psutil
 
 from .._errors import StackError
+from .._token import TOKEN
 from . import logs
 from .folder import folder
 
@@ -48,7 +49,10 @@ def inherit(variables: Iterable[tuple[bytes, bytes]]) -> None:
 
 
 def environment(name: str, cwd: Path, variables: Mapping[str, str]) -> dict[str, str]:
-    merged = {"PYTHONUNBUFFERED": "1", **os.environ, **variables}
+    inherited = dict(os.environ)
+    if "PEPPY_MCP_SERVE_SPEC" not in variables:  # Other nodes may log their environment.
+        inherited.pop(TOKEN, None)
+    merged = {"PYTHONUNBUFFERED": "1", **inherited, **variables}
     merged |= {"PWD": str(cwd), MARK: mark(name)}
     # First, so that `python` is the one that has our packages.
     merged["PATH"] = os.pathsep.join([os.path.dirname(sys.executable), *os.get_exec_path(merged)])
