@@ -27,6 +27,7 @@ def output(code, **options):
 @pytest.mark.parametrize(
     ("page", "words"),
     [
+        ("access.md", "/v1/mcp"),
         ("checking.md", "'name': 'camera_and_recording'"),
         ("launchers.md", ":builtin"),
         ("serving.md", "/v1/mcp"),

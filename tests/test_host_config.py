@@ -51,6 +51,13 @@ def test_a_served_endpoint_is_named_in_any_of_three_ways(host, section, server):
         assert printed(host, *arguments) == {section: {name: server}}
 
 
+@pytest.mark.parametrize("host", ["claude-code", "cursor", "vscode", "codex", "gemini-cli"])
+def test_a_token_is_named_and_never_printed(host, monkeypatch):
+    monkeypatch.setenv("PEPPY_MCP_TOKEN", "s3cret")
+    text = json.dumps(printed(host, "--bearer"))
+    assert "PEPPY_MCP_TOKEN" in text and "s3cret" not in text
+
+
 def test_the_port_and_the_rest_of_a_url_are_kept():
     assert server_of(printed("cursor", "--port", 9))["url"] == URL.replace("8900", "9")
     url = "https://proxy.test/robots/arm/v2/mcp/?key=a%20b"

@@ -68,7 +68,7 @@ class AuditLog:
     def _append(self, lines: str) -> None:
         """Opens the file each time, so that it may be moved, or shared with another server."""
         with open(self._path, "a", opener=lambda path, flags: os.open(path, flags, 0o600)) as file:
-            file.write(lines)
+            print(lines, end="", file=file, flush=True)
             full = os.fstat(file.fileno()).st_size > MAX_BYTES
         if full:
             real = os.path.realpath(self._path)
