@@ -157,10 +157,11 @@ async def test_a_call_that_waits_in_middleware_does_not_start_during_shutdown(co
     assert (error_of(await call)[0], rig.goals) == ("shutting_down", [])
 
 
-async def test_an_identical_safety_sensitive_call_is_refused_in_either_profile(connect, rig):
+async def test_an_identical_safety_sensitive_call_is_refused_in_either_profile(connect, rig, clock):
     client = await connect(bench({"rig.actions.0.safety_sensitive": True}))
     task_id = await client.start("rig.go", label="a")
-    await client.cancel(task_id)  # It may be moving until the provider says otherwise.
+    clock.advance(61000)
+    assert "may still be moving" in (await client.task(task_id))["statusMessage"]
     async with Client(f"{client.url}?profile=tools") as other:
         assert error_of(await other.call("rig_go", label="a"))[0] == "duplicate"
     await client.start("rig.go", label="b")

@@ -158,13 +158,13 @@ class LifeCycle(RuleBasedStateMachine):
         params["arguments"] = {"label": label}
         if presumes:  # A yes to a question that nobody has asked.
             params["inputResponses"] = {"confirmation": ACCEPT}
-        twins = [c for c in self.calls if (c.tool, c.label) == (tool, label) and not self.ended(c)]
+        is_twin = tool == "go" and label in self.moving()
         before = len(self.events)
         result = self.send("tools/call", declared, profile or "tools", **params)
         event = self.events[before]
         if event["event"] == "refusal":
             assert result["isError"]
-            assert self.closed or (twins and tool == "go" and self.sensitive)
+            assert self.closed or (is_twin and self.sensitive)
             return
         call = Call(way, tool, label, event["call"], waiting=self.last_ids, asking=tool == "close")
         call.key = result.get("taskId") or result.get("requestState")
@@ -252,9 +252,13 @@ class LifeCycle(RuleBasedStateMachine):
         accounted = {call.goal for call in self.calls if call.goal}
         assert set(self.rig.goals) == accounted, "a second goal, or one without confirmation"
 
+    def moving(self):
+        """A goal can outlast its task."""
+        return [c.label for c in self.calls if c.tool == "go" and not c.goal.outcome.done()]
+
     @invariant()
     def no_identical_sensitive_goals_run_at_once(self):
-        running = [call.label for call in self.calls if call.tool == "go" and not self.ended(call)]
+        running = self.moving()
         assert not self.sensitive or len(running) == len(set(running)), "identical goals"
 
     @invariant()

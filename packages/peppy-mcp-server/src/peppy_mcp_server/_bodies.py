@@ -18,7 +18,8 @@ class Bodies:
 
     async def read(self, receive: Receive, headers: Headers) -> bytes:
         """It counts until it is given to `release`. Raises `RpcError` or `ClientDisconnect`."""
-        if int(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
+        # It may have more leading zeros than `int` takes digits.
+        if float(headers.get(b"content-length", 0)) > MAX_BODY_BYTES:
             raise invalid_request(TOO_LARGE, 413)
         chunks, size, more = [], 0, True
         try:

@@ -3,7 +3,8 @@
 import asyncio
 from collections.abc import Callable, Iterable
 
-from peppy_schema import Message
+from peppy_schema import Message, Pointer
+from peppy_wire import Outcome
 
 from ._calls import Denied
 from ._jsonrpc import INVALID_PARAMS, RpcError
@@ -19,6 +20,7 @@ class TaskTable:
         self._handed_out: dict[str, Task] = {}
         self._ended: dict[str, tuple[Timer, int]] = {}  # Oldest first, each with its size.
         self._ended_bytes = 0
+        self._guarded: dict[asyncio.Future[Outcome], tuple[Pointer, Message]] = {}
 
     def check_room(self, action: ServedAction, request: Message, request_bytes: int) -> None:
         """Raises `Denied`."""
@@ -29,14 +31,17 @@ class TaskTable:
             held = sum(task.request_bytes for task in live)
             if held + request_bytes > MAX_HELD_BYTES:
                 raise Denied("busy", busy("256 MiB", "of arguments in live tasks"))
-        # Hosts repeat a call that they think was lost. A confirmation would catch that by itself.
-        guarded = entry.safety_sensitive and not entry.confirmation_required
-        if guarded and any(task.is_for(action, request) for task in live):
+        if (entry.at, request) in self._guarded.values():
             problem = f"`{entry.name}` is already running with these arguments"
             raise Denied("duplicate", problem)
 
     def add(self, task: Task, handed_out: bool) -> None:
         self._live[task.id] = task
+        # Hosts repeat a call that they think was lost. A task that asks first has no goal yet,
+        # and a person to catch that. The goal counts even once its task has given up on it.
+        if task.goal and task.action.entry.safety_sensitive:
+            self._guarded[task.goal.outcome] = task.action.entry.at, task.request
+            task.goal.outcome.add_done_callback(self._guarded.pop)
         if handed_out:
             self._handed_out[task.id] = task
 
@@ -51,7 +56,7 @@ class TaskTable:
     def asking(self, task_id: str, action: ServedAction, request: Message) -> Task:
         """The task is our record of the question: once answered, it asks no more."""
         task = None if task_id in self._handed_out else self._live.get(task_id)
-        if not (task and task.question and task.is_for(action, request)):
+        if not (task and task.question and task.action is action and task.request == request):
             problem = "was answered already, has expired, or was asked of another call"
             raise RpcError(INVALID_PARAMS, f"this confirmation {problem}; nothing was sent")
         return task

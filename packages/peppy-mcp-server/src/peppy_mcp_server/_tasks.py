@@ -66,11 +66,11 @@ class Task:
         """How it ended, for a caller that waits inside its call."""
         self.question: dict[str, Any] | None = None
         """The elicitation that it waits on."""
-        self._action, self._clock, self._on_change = action, clock, on_change
+        self.action, self._clock, self._on_change = action, clock, on_change
         self._created_at = self._updated_at = format_time(time.time_ns())
         self._status, self.message = "working", ""
-        self._request, self.request_bytes, self._trail = request, request_bytes, trail
-        self._goal: RunningGoal | None = None
+        self.request, self.request_bytes, self._trail = request, request_bytes, trail
+        self.goal: RunningGoal | None = None
         self._cancel_requested = False
         self._halt_cause = ""
         self._timer = self._halt_after(deadline_ms, "deadline exceeded after")
@@ -110,10 +110,6 @@ class Task:
                 view["error"] = {"code": INTERNAL_ERROR, "message": self.message}
         return view
 
-    def is_for(self, action: ServedAction, request: Message) -> bool:
-        """In either profile."""
-        return action.entry.at == self._action.entry.at and request == self._request
-
     def answer(self, answer: Any, by: Caller, *, final: bool = False) -> None:
         """One that is neither yes nor no leaves the question open, or if it is `final` is a no."""
         confirmed = verdict(answer)
@@ -129,18 +125,18 @@ class Task:
     def cancel(self) -> None:
         if self._status == "input_required":
             self._change("cancelled", "cancelled before confirmation; no goal was sent")
-        elif self._goal and not self._cancel_requested:
+        elif self.goal and not self._cancel_requested:
             self._cancel_requested = True
-            self._goal.cancel()
+            self.goal.cancel()
             self._change("working", "cancel requested; waiting for the provider to stop")
 
     def halt(self, cause: str, wait_ms: int) -> None:
         """End the task on our own account, giving the provider `wait_ms` to confirm the stop."""
         if self._status == "input_required":
             self._fail(f"{cause} while waiting for confirmation; no goal was sent")
-        elif self._goal and not self._halt_cause:
+        elif self.goal and not self._halt_cause:
             self._halt_cause = cause
-            self._goal.cancel()
+            self.goal.cancel()
             self._timer.cancel()
             unconfirmed = f"a cancel was sent but the provider has not confirmed it, so {_MOVING}"
             self._timer = self._clock.call_later(wait_ms, lambda: self._fail(unconfirmed))
@@ -151,18 +147,18 @@ class Task:
     def _expect_feedback(self) -> None:
         if self._silence:
             self._silence.cancel()
-        if (ms := self._action.entry.progress_timeout_ms) and not self.ended:
+        if (ms := self.action.entry.progress_timeout_ms) and not self.ended:
             self._silence = self._halt_after(ms, "progress timeout: no feedback for")
 
     def _send_goal(self) -> None:
-        entry, bridge = self._action.entry, self._action.bridge
-        self._goal = bridge.send_goal(entry.member, self._request, self._on_feedback)
-        self._goal.outcome.add_done_callback(self._on_outcome)
+        entry, bridge = self.action.entry, self.action.bridge
+        self.goal = bridge.send_goal(entry.member, self.request, self._on_feedback)
+        self.goal.outcome.add_done_callback(self._on_outcome)
 
     def _on_feedback(self, feedback: Message) -> None:
         self._expect_feedback()
         with suppress(ValueError):  # Skips a message with a time that cannot be written.
-            text = encode(self._action.feedback_to_json(feedback)).decode()
+            text = encode(self.action.feedback_to_json(feedback)).decode()
             self._change("working", f"cancel requested; {text}" if self._cancel_requested else text)
 
     def _on_outcome(self, future: asyncio.Future[Outcome]) -> None:
@@ -192,8 +188,8 @@ class Task:
 
     def _result(self, outcome: Outcome) -> ToolResult:
         if outcome.result is None:
-            return unreadable_answer(self._action.entry.name, outcome.reason)
-        return self._action.answers.result(outcome.result)
+            return unreadable_answer(self.action.entry.name, outcome.reason)
+        return self.action.answers.result(outcome.result)
 
     def _cancelled(self, message: str) -> None:
         if self._halt_cause and not self._cancel_requested:
@@ -204,7 +200,7 @@ class Task:
     def _fail(self, message: str) -> None:
         if not self.ended:
             message = f"{self._halt_cause}; {message}" if self._halt_cause else message
-            logger.warning("`%s` failed: %s", self._action.entry.name, message)
+            logger.warning("`%s` failed: %s", self.action.entry.name, message)
             self._change("failed", message)
 
     def _change(self, status: str, message: str, result: ToolResult | None = None) -> None:
@@ -215,8 +211,8 @@ class Task:
         if self.ended:
             self._timer.cancel()
             self._expect_feedback()
-            self._goal, self._request = None, {}  # A task is kept long after it ends.
-            name = self._action.entry.name
+            self.goal, self.request = None, {}  # A task is kept long after it ends.
+            name = self.action.entry.name
             result = result or ToolResult(f"`{name}` {status}: {message}", status)
             self.result.set_result(result)
             self._trail.note("task_end", result.error_code or status, message)
