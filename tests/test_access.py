@@ -98,6 +98,17 @@ async def test_a_launched_server_takes_the_token_and_audits_by_default(machine, 
     assert not any(TOKEN.encode() in path.read_bytes() for path in files)
 
 
+async def test_a_daemon_that_runs_already_takes_the_token_of_a_launch(machine, tmp_path):
+    port = free_port()
+    launch = ("stack", "launch", LAUNCHER, "--contracts", robot(tmp_path / "hub", port))
+    (tmp_path / "token").write_text(TOKEN)
+    with machine.daemon():
+        machine.env["PEPPY_MCP_TOKEN_FILE"] = "token"
+        assert "cannot read the token file" in machine.fails(*launch)
+        machine.ok(*launch, cwd=tmp_path)
+        await assert_guarded(url(port))
+
+
 @pytest.mark.parametrize(
     "way", list(product(["http", "stdio"], [REVISION, OLDER[0], None], ["full", "tools"])), ids=str
 )
@@ -140,6 +151,19 @@ async def test_middleware_that_fails_or_returns_a_verdict_refuses(connect, rig, 
     code, text = error_of(await client.call("rig.go", label="a"))
     assert (code, rig.goals) == ("refused", []) and "division" not in text
     assert "the middleware failed on `rig.go`" in caplog.text
+
+
+async def test_middleware_neither_changes_a_call_nor_gets_its_credentials_logged(connect, caplog):
+    def middleware(call):
+        if call.arguments.pop("label") == "b":
+            raise KeyError(call.authorization)
+
+    client = await connect(bench(), middleware=middleware)
+    client.http.headers.update(SHOWN)
+    task = await client.task(await client.start("rig.close", label="a"))
+    assert '{"label":"a"}' in task["inputRequests"]["confirmation"]["params"]["message"]
+    await client.call("rig.close", label="b")
+    assert "KeyError" in caplog.text and TOKEN not in caplog.text
 
 
 async def test_a_call_that_waits_in_middleware_does_not_start_during_shutdown(connect, rig):
@@ -186,7 +210,7 @@ async def test_headers_past_the_limit_are_refused_whether_or_not_they_end(client
 
 
 async def test_large_bodies_share_a_cap_that_small_ones_do_not_need(client, monkeypatch):
-    monkeypatch.setattr("peppy_mcp_server._bodies.MAX_HELD_BYTES", 300_000)
+    monkeypatch.setattr("peppy_mcp_server._limits.MAX_HELD_BYTES", 300_000)
     body, headers = envelope("tools/list", padding="a" * 100_000)
 
     async def status_is(status):
@@ -200,15 +224,48 @@ async def test_large_bodies_share_a_cap_that_small_ones_do_not_need(client, monk
     await eventually(lambda: status_is(200))
 
 
-async def test_a_large_body_that_stalls_is_given_up_on(client, monkeypatch):
-    monkeypatch.setattr("peppy_mcp_server._bodies._SILENCE_SECS", 0.1)
-    reader, writer = await raw(client, b"content-length: 900000\r\n\r\n" + b" " * 100_000)
-    assert b" 408 " in await reader.readline()
-    writer.close()
+async def test_a_request_that_stalls_is_given_up_on_but_not_one_that_waits(client, monkeypatch):
+    monkeypatch.setattr("peppy_mcp_server._connection._SILENCE_SECS", 0.5)
+    async with client.listen() as stream:
+        await anext(stream)
+        silent = await asyncio.open_connection("127.0.0.1", httpx2.URL(client.url).port)
+        begun = [await raw(client, part) for part in (b"x", b"content-length: 9\r\n\r\n{")]
+        for reader, writer in (silent, *begun):
+            assert await reader.read() == b""
+            writer.close()
+        await client.endpoint.close()
+        assert "result" in await anext(stream)
+
+
+async def test_requests_count_by_what_they_take_in_memory(client, monkeypatch):
+    body, headers = envelope("tools/list", padding=[[]] * 750_000)
+    response = await client.post(body, headers)
+    assert response.status_code == 413 and "commas and brackets" in response.text
+
+    monkeypatch.setattr("peppy_mcp_server._limits.MAX_HELD_BYTES", 200_000)
+    body, headers = envelope("tools/list", padding=[[]] * 1000)
+    async with client.listen(padding=[[]] * 1000) as stream:
+        await anext(stream)
+        assert (await client.post(body, headers)).status_code == 503
+        assert await client.request("tools/list")
+
+
+async def test_who_has_not_read_for_longest_makes_room(client, monkeypatch):
+    monkeypatch.setattr("peppy_mcp_server._connection.MAX_HELD_BYTES", 12 * 10**6)
+    body = json.dumps({"jsonrpc": "2.0", "id": 1, "method": "x" * 15 * 10**6}).encode()
+    readers = []
+    for _ in range(2):
+        readers.append(await raw(client, b"content-length: %d\r\n\r\n%b" % (len(body), body)))
+        await readers[-1][0].readuntil(b"unknown method")
+    assert await readers[1][0].readexactly(15 * 10**6)
+    with pytest.raises((asyncio.IncompleteReadError, ConnectionError)):
+        await readers[0][0].readexactly(15 * 10**6)
+    for _, writer in readers:
+        writer.close()
 
 
 async def test_live_tasks_hold_arguments_under_a_cap(client, monkeypatch):
-    monkeypatch.setattr("peppy_mcp_server._task_table.MAX_HELD_BYTES", 150_000)
+    monkeypatch.setattr("peppy_mcp_server._limits.MAX_HELD_BYTES", 300_000)
     task_id = await client.start("rig.close", label="a" * 100_000)
     assert error_of(await client.call("rig.close", label="b" * 100_000))[0] == "busy"
     assert await client.start("rig.close", label="small")

@@ -64,6 +64,13 @@ async def test_each_refusal_and_failure_is_named(client, rig, events):
     assert "too hot" in events[4]["detail"]
 
 
+async def test_a_web_page_cannot_flood_the_log(client, clock, events):
+    for number in range(21):
+        clock.advance(1000 * (number == 20))
+        await client.post({}, {"origin": "http://evil.test"})
+    assert len(events) == 6 and "and 15 earlier refusals" in events[-1]["detail"]
+
+
 async def test_a_task_leaves_its_call_its_confirmation_and_its_ending(client, rig, events):
     task_id = await client.start("rig.close", label="a")
     for _ in range(2):
@@ -140,7 +147,8 @@ def test_events_that_could_not_be_written_are_counted(tmp_path, caplog):
         os.rmdir(path)
         log({"n": 2})
         until(lambda: path.exists() and lines_of(path))
-    assert lines_of(path) == [{"event": "lost", "count": 1}, {"n": 2}]
+    gap, written = lines_of(path)
+    assert (gap["event"], gap["count"], written) == ("lost", 1, {"n": 2})
 
 
 async def test_the_record_lists_the_last_calls_that_could_change_something(connect, rig):

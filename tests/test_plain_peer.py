@@ -117,6 +117,17 @@ async def test_a_goal_accepted_after_its_deadline_is_cancelled(client, provider)
     assert provider.goals == ["late"]
 
 
+async def test_a_goal_accepted_after_we_stopped_listening_is_cancelled(
+    client, provider, monkeypatch
+):
+    monkeypatch.setattr(_sent_goal, "_ACCEPT_TIMEOUT", 0.1)
+    task = await client.ending(await client.start(RECORD, episode_name="late"))
+    assert "did not answer, so the robot may still be moving" in task["statusMessage"]
+    await eventually(lambda: len(provider.cancels) > 1)
+    provider.release.set()
+    await eventually(lambda: provider.goals == ["late"] and not provider.running)
+
+
 async def test_a_cancel_that_is_not_taken_is_sent_again(client, provider):
     provider.cancels_to_garble = 2
     task_id = await client.start(RECORD, episode_name="endless")

@@ -3,8 +3,9 @@
 import logging
 import os
 import signal
+import sys
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 
 import click
@@ -50,3 +51,10 @@ def serving() -> Iterator[None]:
         yield
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, signal.SIG_IGN)  # All has stopped; `uv run` repeats a signal.
+
+    from peppy_wire import still_closing
+
+    if still_closing():
+        with suppress(OSError, ValueError, AttributeError):  # It may be closed, or absent.
+            sys.stdout.flush()
+        os._exit(0)

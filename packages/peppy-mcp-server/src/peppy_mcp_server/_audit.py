@@ -9,13 +9,14 @@ from typing import Any
 from peppy_mapping import Catalog, format_time, from_json
 from peppy_schema import Object
 
-from ._calls import Caller
+from ._calls import Caller, Origin
 from ._jsonrpc import encode
 from ._results import ToolResult
 from ._seams import Clock
 
 Event = dict[str, Any]
 
+_TURNED_AWAY_PER_SECOND = 5
 _MAX_TEXT = 256
 _MAX_ITEMS = 32
 _MAX_DEPTH = 8
@@ -30,6 +31,18 @@ class Audit:
             maxlen=catalog.call_record.keep if catalog.call_record else 0
         )
         self.to_request = from_json(Object())
+        self._second, self._room, self._untold = -1, 0, 0
+
+    def turned_away(self, origin: Origin, outcome: str, detail: str) -> None:
+        """Any web page can cause these, and must not push the history out of the log with them."""
+        if (second := self.clock.now_ns() // 10**9) != self._second:
+            self._second, self._room = second, _TURNED_AWAY_PER_SECOND
+        if not self._room:
+            self._untold += 1
+            return
+        detail += f" (and {self._untold} earlier refusals with no event)" if self._untold else ""
+        self._room, self._untold = self._room - 1, 0
+        Trail(self, Caller("full", origin), None, None).note("refusal", outcome, detail)
 
     async def call(self) -> ToolResult:
         """The tool of `call_record`."""

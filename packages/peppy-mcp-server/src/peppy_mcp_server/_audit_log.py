@@ -4,8 +4,11 @@ import json
 import logging
 import os
 import threading
+import time
 from collections import deque
 from typing import Self
+
+from peppy_mapping import format_time
 
 from ._audit import Event
 
@@ -26,6 +29,7 @@ class AuditLog:
 
     def __init__(self, path: str | os.PathLike[str]) -> None:
         self._path = os.path.abspath(path)
+        self._stuck = False
         self._append("")
         self._waiting: deque[Event] = deque()
         self._lost = 0
@@ -54,7 +58,8 @@ class AuditLog:
             self._wake.wait()
             self._wake.clear()
             events = [self._waiting.popleft() for _ in range(len(self._waiting))]
-            gap = [{"event": "lost", "count": lost - told}] if (lost := self._lost) > told else []
+            lost, now = self._lost, format_time(time.time_ns())
+            gap = [{"time": now, "event": "lost", "count": lost - told}] if lost > told else []
             try:
                 # ASCII, so that no text of a client's can break a line or steer a terminal.
                 self._append("".join(json.dumps(event) + "\n" for event in (*gap, *events)))
@@ -72,4 +77,9 @@ class AuditLog:
             full = os.fstat(file.fileno()).st_size > MAX_BYTES
         if full:
             real = os.path.realpath(self._path)
-            os.replace(real, f"{real}.1")
+            try:
+                os.replace(real, f"{real}.1")
+            except OSError as error:  # The lines are written, and so not lost.
+                if not self._stuck:
+                    logger.error("cannot move the full audit log aside: %s", error)
+                self._stuck = True

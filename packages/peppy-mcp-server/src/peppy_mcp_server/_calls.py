@@ -2,6 +2,7 @@
 
 import inspect
 import logging
+import traceback
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal, NamedTuple
@@ -75,7 +76,10 @@ async def consult(middleware: Middleware, call: Call) -> None:
     except Refused as reason:
         raise Denied("refused", f"refused: {reason}") from None
     except Exception:
-        logger.exception("the middleware failed on `%s`", call.tool)
+        report = traceback.format_exc()
+        for secret in (call.authorization or "").split()[-1:]:  # A `KeyError` would quote it.
+            report = report.replace(secret, "[hidden]")
+        logger.error("the middleware failed on `%s`: %s", call.tool, report)
         raise Denied("refused", "refused: the server's middleware failed") from None
 
 

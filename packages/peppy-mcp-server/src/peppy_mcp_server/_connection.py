@@ -1,28 +1,42 @@
-"""uvicorn's HTTP connection, with two things that it lacks.
+"""uvicorn's HTTP connection, with the limits that it lacks.
 
-It gathers headers without end. And behind a pipelined request it misses a disconnect, which must
-cancel a goal.
+It gathers headers without end, waits for ever for a request that has stalled, and keeps any amount
+of unread answers. And behind a pipelined request it misses a disconnect, which must cancel a goal.
 """
 
+import asyncio
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
-from ._limits import HEAD_TOO_LARGE, MAX_HEAD_BYTES
+from ._limits import HEAD_TOO_LARGE, MAX_HEAD_BYTES, MAX_HELD_BYTES
 
 _MAX_PIPELINED = 100
+_SILENCE_SECS = 30
 
 
 class Connection(HttpToolsProtocol):
     _answering: Any = None
     _unparsed = 0
     """Bytes since the last that ended a head or were part of a body."""
+    _incomplete = True
+    _silence: asyncio.TimerHandle | None = None
+    _paused_at = 0.0
+
+    def connection_made(self, transport: Any) -> None:
+        super().connection_made(transport)
+        self._expect_more()
 
     def data_received(self, data: bytes) -> None:
         self._unparsed += len(data)
         super().data_received(data)
         if self._unparsed > MAX_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response(HEAD_TOO_LARGE)
+        self._expect_more()
+
+    def on_message_begin(self) -> None:
+        self._incomplete = True
+        super().on_message_begin()
 
     def on_headers_complete(self) -> None:
         self._unparsed = 0
@@ -34,10 +48,35 @@ class Connection(HttpToolsProtocol):
         self._unparsed = 0
         super().on_body(body)
 
+    def on_message_complete(self) -> None:
+        self._incomplete = False
+        super().on_message_complete()
+
+    def pause_writing(self) -> None:
+        """Those who have not read for longest make room."""
+        super().pause_writing()
+        self._paused_at = self.loop.time()
+        peers: Any = self.connections
+        stalled = sorted((c for c in peers if c.flow.write_paused), key=lambda c: c._paused_at)
+        unread = sum(c.transport.get_write_buffer_size() for c in stalled)
+        for connection in stalled:
+            if unread > MAX_HELD_BYTES and connection is not self:
+                unread -= connection.transport.get_write_buffer_size()
+                connection.transport.abort()
+
     def connection_lost(self, exc: Exception | None) -> None:
+        self._incomplete = False
+        self._expect_more()
         self.cycle = self._answering  # It tells only this one, by default the newest.
         super().connection_lost(exc)
 
     def _start_asgi_task(self, cycle: Any, app: Any) -> None:
         self._answering = cycle
         super()._start_asgi_task(cycle, app)
+
+    def _expect_more(self) -> None:
+        if self._silence:
+            self._silence.cancel()
+            self._silence = None
+        if self._incomplete:
+            self._silence = self.loop.call_later(_SILENCE_SECS, self.transport.abort)

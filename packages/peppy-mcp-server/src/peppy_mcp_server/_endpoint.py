@@ -16,7 +16,7 @@ from peppy_schema import CallRecord, Message
 
 from ._audit import Audit, Event, Trail
 from ._calls import Call, Caller, Denied, Middleware, consult
-from ._jsonrpc import INVALID_PARAMS, REFUSED, RpcError, encode, without
+from ._jsonrpc import INVALID_PARAMS, REFUSED, RpcError, decode_message, encode, without
 from ._limits import MAX_OPEN, busy
 from ._offload import convert
 from ._profiles import Profile, describe, tools_of
@@ -119,9 +119,7 @@ class Endpoint:
             trail.note("refusal", code if isinstance(error, RpcError) else "needs_tasks")
             raise
         except asyncio.CancelledError:
-            trail.note(
-                "call", "interrupted", "its client cancelled or left; the outcome is unknown"
-            )
+            trail.note("call", "interrupted", "its client cancelled or left before the answer")
             raise
 
     async def close(self) -> None:
@@ -175,6 +173,7 @@ class Endpoint:
 
     def _seen(self, name: str, arguments: Any, caller: Caller, is_read: bool) -> Call:
         transport, _, authorization = caller.origin
+        arguments = decode_message(encode(arguments))  # A copy: forms and logs show the original.
         return Call(self.path, name, arguments, authorization, transport, caller.client, is_read)
 
     async def _run(

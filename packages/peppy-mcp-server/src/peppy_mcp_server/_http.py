@@ -7,10 +7,8 @@ from starlette.requests import ClientDisconnect
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from ._audit import Trail
 from ._bodies import Bodies
 from ._browsers import BrowserGuard
-from ._calls import Caller
 from ._endpoint import Endpoint
 from ._exchange import Reply
 from ._headers import Headers
@@ -23,7 +21,6 @@ from ._protocol import Protocol, refusal
 from ._token import BearerToken
 
 _REFUSAL_HEADERS = {401: {"www-authenticate": "Bearer"}, 405: {"allow": "POST"}}
-_AUDITED = {401: "unauthorized", 403: "forbidden", 413: "too_large", 503: "busy"}
 
 
 class HttpApp:
@@ -41,7 +38,7 @@ class HttpApp:
         self._bodies = Bodies()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        headers, body = _headers(scope), b""
+        headers = _headers(scope)
         protocol = self._routes.get(scope["raw_path"].removesuffix(b"/"))
         try:
             self._check_access(headers)
@@ -59,15 +56,11 @@ class HttpApp:
         except ClientDisconnect:
             pass
         except RpcError as error:
-            if protocol and error.status in _AUDITED:
-                caller = Caller(self._profile, origin_of(scope, headers))
-                trail = Trail(protocol.endpoint.audit, caller, None, None)
-                trail.note("refusal", _AUDITED[error.status], str(error))
+            reply = (
+                protocol.refuse(error, origin_of(scope, headers)) if protocol else refusal(error)
+            )
             extra = _REFUSAL_HEADERS.get(error.status)
-            response = Response(refusal(error).body, error.status, extra, "application/json")
-            await response(scope, receive, send)
-        finally:
-            self._bodies.release(body)
+            await Response(*reply, extra, "application/json")(scope, receive, send)
 
     def _check_access(self, headers: Headers) -> None:
         if sum(map(len, (*headers, *headers.values()))) > MAX_HEAD_BYTES:

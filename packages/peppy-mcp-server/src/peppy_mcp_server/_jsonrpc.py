@@ -41,7 +41,7 @@ class Request:
     method: str
     params: dict[str, Any]
     size: int
-    """In bytes, of the message or batch that held it."""
+    """About the bytes that the message or batch that held it takes in memory."""
 
     @property
     def meta(self) -> dict[str, Any]:

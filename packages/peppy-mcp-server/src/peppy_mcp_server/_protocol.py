@@ -5,18 +5,20 @@ import logging
 from typing import Any
 
 from . import _jsonrpc as rpc
+from ._calls import Origin
 from ._endpoint import Endpoint
 from ._exchange import Exchange, Reply
 from ._headers import SESSION, VERSION
 from ._jsonrpc import Request, RpcError
 from ._legacy import Legacy, revision_of
-from ._limits import MAX_BATCH, busy
+from ._limits import MAX_BATCH, busy, has_room, weight
 from ._modern import REVISION, Modern, is_modern
 from ._sessions import Sessions
 
 logger = logging.getLogger("peppy.server")
 
 _ACCEPTED = Reply(None, 202)
+_AUDITED = {401: "unauthorized", 403: "forbidden", 413: "too_large", 503: "busy"}
 
 
 class Protocol:
@@ -25,15 +27,31 @@ class Protocol:
         self.sessions = Sessions(endpoint)
         self.legacy = Legacy(endpoint, self.sessions)
         self._modern = Modern(endpoint)
+        self._held = 0
 
     async def answer(self, body: bytes, exchange: Exchange) -> Reply:
         try:
+            if not has_room(size := weight(body), self._held):
+                problem = busy("256 MiB", "of requests in flight")
+                raise RpcError(rpc.INTERNAL_ERROR, problem, status=503)
             message = rpc.decode_message(body)
-            if type(message) is list:
-                return await self._answer_batch(message, len(body), exchange)
         except RpcError as error:
-            return refusal(error)
-        return await self._answer(message, len(body), exchange)
+            return self.refuse(error, exchange.origin)
+        self._held += size
+        try:
+            if type(message) is list:
+                return await self._answer_batch(message, size, exchange)
+            return await self._answer(message, size, exchange)
+        except RpcError as error:
+            return self.refuse(error, exchange.origin)
+        finally:
+            self._held -= size
+
+    def refuse(self, error: RpcError, origin: Origin, message: Any = None) -> Reply:
+        """Those that a guard or a limit causes are audited."""
+        if error.status in _AUDITED:
+            self.endpoint.audit.turned_away(origin, _AUDITED[error.status], str(error))
+        return refusal(error, message)
 
     async def _answer_batch(self, messages: list[Any], size: int, exchange: Exchange) -> Reply:
         modern = not self.join_legacy(exchange)
@@ -62,7 +80,7 @@ class Protocol:
             modern = modern or not (opens or self.join_legacy(exchange))
             return await self._act(request, self._modern if modern else self.legacy, exchange)
         except RpcError as error:
-            return refusal(error, message)
+            return self.refuse(error, exchange.origin, message)
         except Exception:
             logger.exception("a request failed")
             return refusal(RpcError(rpc.INTERNAL_ERROR, "internal error"), message)

@@ -13,7 +13,7 @@ from ._exchange import Exchange
 from ._jsonrpc import invalid_request
 from ._limits import MAX_BODY_BYTES, TOO_LARGE
 from ._profiles import Profile
-from ._protocol import Protocol, refusal
+from ._protocol import Protocol
 from ._sessions import Session
 
 logger = logging.getLogger("peppy.server")
@@ -69,7 +69,9 @@ async def serve_stdio(
         async for line in _lines(reader):
             await exchange.wait_for_room()
             if line is None:
-                exchange.send(refusal(invalid_request(TOO_LARGE)).body)
+                exchange.send(
+                    protocol.refuse(invalid_request(TOO_LARGE, 413), exchange.origin).body
+                )
             elif not line.isspace():
                 running.add(task := asyncio.create_task(answer(line)))
                 task.add_done_callback(running.discard)

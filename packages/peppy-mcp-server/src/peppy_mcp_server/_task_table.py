@@ -8,7 +8,7 @@ from peppy_wire import Outcome
 
 from ._calls import Denied
 from ._jsonrpc import INVALID_PARAMS, RpcError
-from ._limits import MAX_ENDED_TASKS, MAX_HELD_BYTES, MAX_OPEN, SMALL_BYTES, busy
+from ._limits import MAX_ENDED_TASKS, MAX_HELD_BYTES, MAX_OPEN, busy, has_room
 from ._seams import Clock, Timer
 from ._tasks import ServedAction, Task
 
@@ -19,24 +19,23 @@ class TaskTable:
         self._live: dict[str, Task] = {}
         self._handed_out: dict[str, Task] = {}
         self._ended: dict[str, tuple[Timer, int]] = {}  # Oldest first, each with its size.
-        self._ended_bytes = 0
+        self._live_bytes = self._ended_bytes = 0
         self._guarded: dict[asyncio.Future[Outcome], tuple[Pointer, Message]] = {}
 
     def check_room(self, action: ServedAction, request: Message, request_bytes: int) -> None:
         """Raises `Denied`."""
-        entry, live = action.entry, self._live.values()
-        if len(live) >= MAX_OPEN:
+        entry = action.entry
+        if len(self._live) >= MAX_OPEN:
             raise Denied("busy", busy(MAX_OPEN, "live tasks"))
-        if request_bytes > SMALL_BYTES:
-            held = sum(task.request_bytes for task in live)
-            if held + request_bytes > MAX_HELD_BYTES:
-                raise Denied("busy", busy("256 MiB", "of arguments in live tasks"))
+        if not has_room(request_bytes, self._live_bytes):
+            raise Denied("busy", busy("256 MiB", "of arguments in live tasks"))
         if (entry.at, request) in self._guarded.values():
             problem = f"`{entry.name}` is already running with these arguments"
             raise Denied("duplicate", problem)
 
     def add(self, task: Task, handed_out: bool) -> None:
         self._live[task.id] = task
+        self._live_bytes += task.request_bytes
         # Hosts repeat a call that they think was lost. A task that asks first has no goal yet,
         # and a person to catch that. The goal counts even once its task has given up on it.
         if task.goal and task.action.entry.safety_sensitive:
@@ -73,6 +72,7 @@ class TaskTable:
         if not task.ended:
             return
         del self._live[task.id]
+        self._live_bytes -= task.request_bytes
         if task.id in self._handed_out:
             size = len(task.message) + len(task.result.result().text)
             timer = self._clock.call_later(task.ttl_ms, lambda: self._forget(task.id))

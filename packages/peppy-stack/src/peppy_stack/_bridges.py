@@ -1,34 +1,25 @@
-"""The bridge to each target, also while its router or its instance has not yet appeared."""
+"""Joins the network and finds the instance of each target, for as long as that takes."""
 
-import asyncio
 import logging
 import threading
-from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from collections.abc import Mapping
 
-from peppy_schema import Contract, Message
+from peppy_schema import Contract
 from peppy_wire import (
     STANDALONE_CORE_NODE,
     Address,
     Consumer,
-    Ending,
     Network,
-    Outcome,
     RouterUnreachable,
-    SentGoal,
-    Slot,
-    Unreachable,
 )
 
 from ._errors import StackError
+from ._late_bridge import LateBridge
 from ._links import Link, discover
 
 logger = logging.getLogger("peppy.stack")
 
 _RETRY_SECS = 0.5
-_POLL_SECS = 0.1
-
-_OnMessage = Callable[[Callable[[], Message]], None]
 
 
 class Bridges:
@@ -41,9 +32,8 @@ class Bridges:
             target: Address(link.core_node or STANDALONE_CORE_NODE, link.instance_id)
             for target, link in links.items()
         }
-        self.by_target = {target: _Bridge() for target in links}
-        self._network, self._contracts = network, contracts
-        self._unfound = {target: link for target, link in links.items() if not link.core_node}
+        self.by_target = {target: LateBridge() for target in links}
+        self._network, self._contracts, self._links = network, contracts, links
         self._consumer: Consumer | None = None
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._keep_trying, name="joining", daemon=True)
@@ -70,7 +60,7 @@ class Bridges:
 
     def _keep_trying(self) -> None:
         told: set[str] = set()
-        while (self._unfound or not self._consumer) and not self._closed.wait(_RETRY_SECS):
+        while self._unsettled() and not self._closed.wait(_RETRY_SECS):
             try:
                 problems = self._try()
             except Exception as error:  # Such as Zenoh's, for a session that has just closed.
@@ -86,89 +76,24 @@ class Bridges:
         """Bind what can be bound, and say which links are ambiguous. Blocks."""
         consumer = self._consumer = self._consumer or Consumer(self._network)
         problems = []
-        for target, bridge in self.by_target.items():
-            contract, link = self._contracts[target], self._unfound.get(target)
+        for target, bridge in self._unsettled():
+            link, contract = self._links[target], self._contracts[target]
+            guess = self.instances[target]
             try:
-                found = discover(link, contract, consumer) if link and not bridge.heard else None
+                found = guess if link.core_node else discover(link, contract, consumer)
             except StackError as error:
                 problems.append(str(error))
                 bridge.absence = str(error)
                 continue
-            if found or bridge.heard:
-                self._unfound.pop(target, None)
-            address = found or self.instances[target]
-            if not bridge.slot or address != self.instances[target]:
-                if self._thread.is_alive():
-                    logger.warning("target `%s` is now %s", target, address)
-                self.instances[target] = address
-                bridge.bind(consumer.bind(contract, address))
+            if bridge.settled:  # The guess has answered meanwhile.
+                continue
+            if found and found != guess and self._thread.is_alive():
+                logger.warning("target `%s` is now %s", target, found)
+            if not bridge.slot or found not in (None, guess):
+                self.instances[target] = found or guess
+                bridge.bind(consumer.bind(contract, found or guess))
+            bridge.settled |= found is not None
         return problems
 
-
-@dataclass(frozen=True, slots=True)
-class _UnsentGoal:
-    outcome: asyncio.Future[Outcome]
-
-    def cancel(self) -> None:
-        pass
-
-
-class _Bridge:
-    """A `Slot` that any thread may bind, and bind anew."""
-
-    def __init__(self) -> None:
-        self.slot: Slot | None = None
-        self.absence = ""
-        """Why there is no slot."""
-        self.heard = False
-        """Its instance has answered, so no other may take its place."""
-        self._lock = threading.Lock()
-        self._subscriptions: list[tuple[str, _OnMessage, int]] = []
-
-    def bind(self, slot: Slot) -> None:
-        with self._lock:
-            self.slot = slot
-            for subscription in self._subscriptions:
-                self._subscribe(slot, *subscription)
-
-    def problem(self) -> str | None:
-        return self.slot.problem() if self.slot else self.absence
-
-    def subscribe(self, topic: str, on_message: _OnMessage, max_bytes: int) -> None:
-        with self._lock:
-            self._subscriptions.append((topic, on_message, max_bytes))
-            if self.slot:
-                self._subscribe(self.slot, topic, on_message, max_bytes)
-
-    async def call(self, service: str, request: Message, timeout: float) -> Message:
-        while not self.slot:
-            if timeout <= 0:
-                raise Unreachable(self.absence)
-            await asyncio.sleep(_POLL_SECS)
-            timeout -= _POLL_SECS
-        response = await self.slot.call(service, request, timeout)
-        self.heard = True
-        return response
-
-    def send_goal(
-        self, action: str, request: Message, on_feedback: Callable[[Message], None]
-    ) -> SentGoal | _UnsentGoal:
-        if self.slot:
-            sent = self.slot.send_goal(action, request, on_feedback)
-            sent.outcome.add_done_callback(self._on_outcome)
-            return sent
-        goal = _UnsentGoal(asyncio.get_running_loop().create_future())
-        goal.outcome.set_result(Outcome(Ending.UNSENT, reason=self.absence))
-        return goal
-
-    def _on_outcome(self, outcome: asyncio.Future[Outcome]) -> None:
-        if not (outcome.cancelled() or outcome.exception()):
-            self.heard |= outcome.result().ending is not Ending.UNSENT
-
-    def _subscribe(self, slot: Slot, topic: str, on_message: _OnMessage, max_bytes: int) -> None:
-        def pass_on(read: Callable[[], Message]) -> None:
-            if slot is self.slot:  # Two instances must never feed one resource.
-                self.heard = True
-                on_message(read)
-
-        slot.subscribe(topic, pass_on, max_bytes)
+    def _unsettled(self) -> list[tuple[str, LateBridge]]:
+        return [(target, each) for target, each in self.by_target.items() if not each.settled]

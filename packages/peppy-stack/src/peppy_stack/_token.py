@@ -26,6 +26,21 @@ def configured_token(file: str | os.PathLike[str] | None = None) -> str | None:
         raise StackError(f"cannot read the token file {file}: {error.strerror}") from None
 
 
+def launch_environment() -> dict[bytes, bytes]:
+    """This one, for a server that runs in another folder. Raises `StackError` as above."""
+    environment = dict(os.environb)
+    if configured_token() and TOKEN_FILE in os.environ:
+        environment[TOKEN_FILE.encode()] = os.fsencode(os.path.abspath(os.environ[TOKEN_FILE]))
+    return environment
+
+
+def with_token_of(source: dict[bytes, bytes], base: dict[bytes, bytes]) -> dict[bytes, bytes]:
+    """The environment `base`, in which a token of `source` replaces its own."""
+    names = {TOKEN.encode(), TOKEN_FILE.encode()}
+    given = {name: source[name] for name in names & source.keys()}
+    return {name: value for name, value in base.items() if not (given and name in names)} | given
+
+
 def check_token(token: str, source: str) -> str:
     if not token:
         raise StackError(f"{source} is empty")

@@ -18,6 +18,7 @@ from ._session import (
     Network,
     Router,
     RouterUnreachable,
+    still_closing,
 )
 
 __all__ = [
@@ -50,5 +51,6 @@ __all__ = [
     "WireError",
     "find_daemon",
     "send_control",
+    "still_closing",
     "stop_signals",
 ]

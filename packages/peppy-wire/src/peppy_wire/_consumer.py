@@ -6,7 +6,6 @@ import threading
 from collections.abc import Callable, Coroutine, Iterator
 from contextlib import suppress
 from dataclasses import replace
-from itertools import islice
 from typing import Any, Self
 
 import zenoh
@@ -52,13 +51,17 @@ class Consumer:
         """The core nodes under which the instance answers, and those of all daemons. Blocks."""
         daemons = self._session.liveliness().get(DAEMONS, timeout=_DISCOVERY_TIMEOUT)
         found = {str(reply.ok.key_expr).split("/")[1] for reply in daemons if reply.ok}
-        for member in islice(_probes(contract), 1):
-            replies = self._session.get(
+        # Every member at once: a provider need not serve them all, and a frozen one is slow.
+        probes = [
+            self._session.get(
                 member.selector(ANY, instance_id, self._address),
                 attachment=envelopes.PROBE,
                 timeout=_DISCOVERY_TIMEOUT,
                 **QUERY_OPTIONS,
             )
+            for member in _probes(contract)
+        ]
+        for replies in probes:
             found |= {sender_of(str(reply.ok.key_expr))[0] for reply in replies if reply.ok}
         return found
 

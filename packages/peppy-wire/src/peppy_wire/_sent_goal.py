@@ -33,7 +33,10 @@ _PROVIDER_WAIT = 2.0
 _TOKEN_WAIT = 2.0
 _CANCEL_TIMEOUT = 5.0
 _FIRST_RETRY = 0.05
-_POLL_TIMEOUT = 86400.0
+# Zenoh holds even an answered query until its timeout, so a long one would leak.
+_POLL_TIMEOUT = 30.0
+_ACCEPT_TIMEOUT = 60.0
+_LATE_ACCEPT_SECS = 86400
 
 
 class Ending(Enum):
@@ -137,7 +140,7 @@ class SentGoal:
                 caller.token_key, direct(self._on_token), history=True
             ),
         ):
-            reply = caller.goal.send(payload, _POLL_TIMEOUT)
+            reply = caller.goal.send(payload, _ACCEPT_TIMEOUT)
             cancelling = self._spawn(self._cancel_when_wanted(reply))
             rivals = [self._spawn(self._follow(reply)), self._spawn(self._watch_token())]
             await asyncio.wait(rivals, return_when=asyncio.FIRST_COMPLETED)
@@ -191,7 +194,7 @@ class SentGoal:
     async def _cancel_when_wanted(self, reply: asyncio.Future[Answer]) -> CancelReply:
         """Keeps trying until the provider takes the cancel; a second one does no harm."""
         await self._cancel_wanted.wait()
-        pause = _FIRST_RETRY
+        pause, give_up_at = _FIRST_RETRY, self._loop.time() + _LATE_ACCEPT_SECS
         while True:
             await self._caller.cancel.wait_for_provider()
             settled = reply.done()
@@ -204,10 +207,15 @@ class SentGoal:
                 await asyncio.sleep(pause)
                 pause = min(pause * 2, 1)
                 continue
-            if settled or answer is not CancelReply.UNKNOWN_GOAL:
+            if answer is not CancelReply.UNKNOWN_GOAL:
                 return answer
-            # The cancel overtook the goal, which may yet be accepted.
-            await asyncio.shield(reply)
+            # The cancel may have overtaken the goal, which can yet be accepted.
+            if not settled:
+                await asyncio.shield(reply)
+            elif reply.result().timed_out and self._loop.time() < give_up_at:
+                await asyncio.sleep(0.25)  # Its reply would no longer reach us.
+            else:
+                return answer
 
     async def _watch_token(self) -> Outcome:
         """Returns once the provider's liveliness token is gone."""

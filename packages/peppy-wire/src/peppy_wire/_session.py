@@ -24,6 +24,7 @@ TLS_OPEN_SECS = 3
 MAX_PAYLOAD_BYTES = 256 * 2**20  # Holds a frame of 64 megapixels at four bytes each.
 
 _CLOSE_SECS = 0.6
+_CLOSING = "closing a Zenoh session"
 _RETRY = {"period_init_ms": 100, "period_max_ms": 1000, "period_increase_factor": 2}
 
 
@@ -105,12 +106,22 @@ def close_session(*sessions: zenoh.Session) -> None:
         with suppress(zenoh.ZError):
             session.close()  # type: ignore[no-untyped-call]
 
-    threads = [threading.Thread(target=close, args=[each], daemon=True) for each in sessions]
+    threads = [
+        threading.Thread(target=close, name=_CLOSING, args=[each], daemon=True) for each in sessions
+    ]
     deadline = time.monotonic() + _CLOSE_SECS
     for thread in threads:
         thread.start()
     for thread in threads:
         thread.join(max(deadline - time.monotonic(), 0))
+
+
+def still_closing() -> bool:
+    """Whether a stalled peer still holds a thread inside Zenoh.
+
+    If that thread returns while Python shuts down, the process aborts.
+    """
+    return any(thread.name == _CLOSING for thread in threading.enumerate())
 
 
 def bounded(payload: zenoh.ZBytes, max_bytes: int = MAX_PAYLOAD_BYTES) -> bytes:

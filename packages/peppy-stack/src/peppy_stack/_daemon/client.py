@@ -12,6 +12,7 @@ import msgspec
 from peppy_validate import Plan
 
 from .._errors import StackError
+from .._token import launch_environment
 from . import logs
 from .folder import folder, socket_path, take_lock
 from .installation import PEPPY, fingerprint
@@ -29,7 +30,8 @@ class _Frozen(StackError):
 def launch(plan: Plan, say: Say = lambda text: None) -> None:
     """Return once every instance is healthy. Ctrl-C cancels it. Raises `StackError`."""
     nodes = [ShippedNode.of(node) for node in plan.nodes.values()]
-    _ask(Launch(fingerprint(), plan.launcher, nodes, plan.waves, list(os.environb.items())), say)
+    environment = list(launch_environment().items())
+    _ask(Launch(fingerprint(), plan.launcher, nodes, plan.waves, environment), say)
 
 
 def stop(say: Say = lambda text: None) -> bool:

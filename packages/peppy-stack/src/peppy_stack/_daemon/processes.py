@@ -17,7 +17,7 @@ from pathlib import Path
 import psutil
 
 from .._errors import StackError
-from .._token import TOKEN
+from .._token import TOKEN, TOKEN_FILE
 from . import logs
 from .folder import folder
 
@@ -50,8 +50,10 @@ def inherit(variables: Iterable[tuple[bytes, bytes]]) -> None:
 
 def environment(name: str, cwd: Path, variables: Mapping[str, str]) -> dict[str, str]:
     inherited = dict(os.environ)
-    if "PEPPY_MCP_SERVE_SPEC" not in variables:  # Other nodes may log their environment.
+    # Other nodes may log their environment, and an instance's own token wins.
+    if "PEPPY_MCP_SERVE_SPEC" not in variables or variables.keys() & {TOKEN, TOKEN_FILE}:
         inherited.pop(TOKEN, None)
+        inherited.pop(TOKEN_FILE, None)
     merged = {"PYTHONUNBUFFERED": "1", **inherited, **variables}
     merged |= {"PWD": str(cwd), MARK: mark(name)}
     # First, so that `python` is the one that has our packages.

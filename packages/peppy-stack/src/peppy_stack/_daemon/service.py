@@ -14,6 +14,7 @@ import msgspec
 from peppy_wire import Daemon, stop_signals
 
 from .._errors import StackError
+from .._token import with_token_of
 from . import processes
 from .coordinator import Coordinator
 from .federation import Federation, host_name
@@ -54,7 +55,7 @@ def _lock() -> IO[str]:
 class _Service:
     def __init__(self, lock: IO[str], transient: bool) -> None:
         self._lock, self._transient = lock, transient
-        self._installation = fingerprint()
+        self._installation, self._environment = fingerprint(), dict(os.environb)
         self._federation: Federation | None = None
         with suppress(StackError):  # It is refused at a launch, but must not prevent a stop.
             self._federation = Federation.load()
@@ -182,6 +183,10 @@ class _Service:
             self._require_current(launch.installation)
             if self._transient:  # Its user never started it, and expects their own shell's.
                 processes.inherit(launch.environment)
+            else:  # But a token that they set must never be ignored.
+                processes.inherit(
+                    with_token_of(dict(launch.environment), self._environment).items()
+                )
             await self._open(say)
             await self._coordinator.launch(launch, say)
 
