@@ -14,7 +14,7 @@ import msgspec
 from peppy_mapping import ActionTool, Catalog, InvalidValue, Resource, ServiceTool
 from peppy_schema import CallRecord, Message
 
-from ._audit import Audit, Event, Trail
+from ._audit import Audit, Event, Record, Trail
 from ._calls import Call, Caller, Denied, Middleware, consult
 from ._jsonrpc import INVALID_PARAMS, REFUSED, RpcError, decode_message, encode, without
 from ._limits import MAX_OPEN, busy
@@ -30,7 +30,7 @@ from ._tasks import ServedAction, Task
 
 _SHUTDOWN_WAIT_MS = 3000
 
-_Served = ServedService | ServedAction | Snapshots | Audit
+_Served = ServedService | ServedAction | Snapshots | Record
 
 
 class NeedsTasks(Exception):
@@ -81,9 +81,7 @@ class Endpoint:
             try:
                 await consult(self._middleware, self._seen(snapshots.name, {}, caller, True))
             except Denied as denied:
-                Trail(self.audit, caller, snapshots.name, {}).note(
-                    "refusal", denied.code, str(denied)
-                )
+                Trail(self.audit, caller, snapshots.name, {}).refused(denied.code, denied)
                 raise RpcError(REFUSED, str(denied), {"uri": uri}) from None
         snapshot, ttl_ms = snapshots.read()
         return snapshot.contents, ttl_ms
@@ -96,27 +94,26 @@ class Endpoint:
         With `asking`, the call is a repeat of the one that made that task, and gets it again.
         """
         trail = Trail(self.audit, caller, name, arguments)
-        code = "unknown_tool"
+        if name not in self.tools(caller.profile):
+            trail.refused("unknown_tool")
+            raise RpcError(INVALID_PARAMS, f"unknown tool `{name}`")
+        trail.tool, tool = self._served(name, caller.profile)
         try:
-            trail.tool, tool = self._served(name, caller.profile)
             request = await self._admit(name, trail.tool, tool, arguments, caller)
             if not isinstance(tool, ServedAction):
-                result = await self._run(tool, request, trail)
-                trail.note(
-                    "call",
-                    result.error_code or "completed",
-                    result.text if result.error_code else "",
-                )
+                trail.answered(result := await self._run(tool, request, trail))
                 return result
             if asking is None or caller.follows_tasks:
                 return self._start(tool, arguments, request, caller, trail)
-            code = "invalid_confirmation"
             return self.tasks.asking(asking, tool, request)
         except Denied as denied:
-            trail.note("refusal", denied.code, str(denied))
+            trail.refused(denied.code, denied)
             return ToolResult(str(denied), denied.code, denied.issues)
-        except (NeedsTasks, RpcError) as error:
-            trail.note("refusal", code if isinstance(error, RpcError) else "needs_tasks")
+        except NeedsTasks:
+            trail.refused("needs_tasks")
+            raise
+        except RpcError as error:
+            trail.refused("invalid_confirmation", error)
             raise
         except asyncio.CancelledError:
             trail.note("call", "interrupted", "its client cancelled or left before the answer")
@@ -137,20 +134,20 @@ class Endpoint:
         return msgspec.Raw(encode([without(unknown_keys, tool) for tool in described]))
 
     def _serve(self, name: str, profile: Profile) -> tuple[str, _Served]:
-        if name not in self.tools(profile):
-            raise RpcError(INVALID_PARAMS, f"unknown tool `{name}`")
         written, tool = self.tools(profile)[name]
         if isinstance(tool, ServiceTool):
             return written, ServedService(tool, self._bridges[tool.target])
         if isinstance(tool, ActionTool):
             return written, ServedAction(tool, self._bridges[tool.target], profile)
-        return written, self.audit if isinstance(tool, CallRecord) else self._snapshots[tool.uri]
+        if isinstance(tool, CallRecord):
+            return written, self.audit.record
+        return written, self._snapshots[tool.uri]
 
     async def _admit(
         self, name: str, written: str, tool: _Served, arguments: Any, caller: Caller
     ) -> Message:
         """The request for the provider. Raises `Denied` or `NeedsTasks`."""
-        in_call = isinstance(tool, ServedAction) and not caller.follows_tasks
+        in_call = tool if isinstance(tool, ServedAction) and not caller.follows_tasks else None
         if in_call and caller.profile == "full":
             raise NeedsTasks
         try:
@@ -161,12 +158,7 @@ class Endpoint:
             await consult(self._middleware, self._seen(written, arguments, caller, False))
         if self._closing:
             raise Denied("shutting_down", SHUTTING_DOWN)
-        if (
-            isinstance(tool, ServedAction)
-            and in_call
-            and tool.entry.confirmation_required
-            and not caller.can_ask
-        ):
+        if in_call and in_call.entry.confirmation_required and not caller.can_ask:
             problem = "needs a person's confirmation, which this client cannot ask for"
             raise Denied("cannot_confirm", f"`{name}` {problem}: it declares no elicitation")
         return request
@@ -177,7 +169,7 @@ class Endpoint:
         return Call(self.path, name, arguments, authorization, transport, caller.client, is_read)
 
     async def _run(
-        self, tool: ServedService | Snapshots | Audit, request: Message, trail: Trail
+        self, tool: ServedService | Snapshots | Record, request: Message, trail: Trail
     ) -> ToolResult:
         if not isinstance(tool, ServedService):
             return await tool.call()
