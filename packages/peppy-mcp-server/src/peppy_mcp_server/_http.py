@@ -4,7 +4,6 @@ from collections.abc import Iterable
 from urllib.parse import parse_qsl
 
 from starlette.requests import ClientDisconnect
-from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from ._bodies import Bodies
@@ -12,7 +11,7 @@ from ._browsers import BrowserGuard
 from ._endpoint import Endpoint
 from ._exchange import Reply
 from ._headers import Headers
-from ._http_exchange import HttpExchange, origin_of
+from ._http_exchange import HttpExchange, origin_of, send_reply
 from ._jsonrpc import RpcError, invalid_request
 from ._legacy import revision_of
 from ._limits import HEAD_TOO_LARGE, MAX_HEAD_BYTES
@@ -20,7 +19,7 @@ from ._profiles import PROFILES, Profile, ProfileRefused
 from ._protocol import Protocol, refusal
 from ._token import BearerToken
 
-_REFUSAL_HEADERS = {401: {"www-authenticate": "Bearer"}, 405: {"allow": "POST"}}
+_REFUSAL_HEADERS = {401: [(b"www-authenticate", b"Bearer")], 405: [(b"allow", b"POST")]}
 
 
 class HttpApp:
@@ -59,8 +58,7 @@ class HttpApp:
             reply = (
                 protocol.refuse(error, origin_of(scope, headers)) if protocol else refusal(error)
             )
-            extra = _REFUSAL_HEADERS.get(error.status)
-            await Response(*reply, extra, "application/json")(scope, receive, send)
+            await send_reply(send, reply, _REFUSAL_HEADERS.get(error.status, []))
 
     def _check_access(self, headers: Headers) -> None:
         if sum(map(len, (*headers, *headers.values()))) > MAX_HEAD_BYTES:

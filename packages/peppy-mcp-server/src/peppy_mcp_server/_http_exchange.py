@@ -5,7 +5,6 @@ from collections.abc import AsyncIterator, Awaitable, Coroutine
 from typing import Any
 
 from sse_starlette import EventSourceResponse
-from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
 from ._calls import Origin
@@ -36,17 +35,17 @@ class HttpExchange(Exchange):
         self._timer = loop.call_later(_WATCH_AFTER_SECS, lambda: self._watch(self._disconnect()))
         try:
             async with self._connected:
-                body, status = await work
+                reply = await work
                 if self._events:
-                    self._events.put_nowait(body)
+                    self._events.put_nowait(reply.body)
                     self._events.put_nowait(None)
                     await asyncio.Future()  # The stream's end interrupts this.
         except TimeoutError:
             return
         finally:
             self._stop_watching()
-        headers = {SESSION.decode(): self.session.id} if self.session else None
-        await Response(body, status, headers, "application/json" if body else None)(*self._asgi)
+        session = [(SESSION, self.session.id.encode())] if self.session else []
+        await send_reply(self._asgi[2], reply, session)
 
     def send(self, message: bytes) -> None:
         self._stream().put_nowait(message)
@@ -81,6 +80,15 @@ class HttpExchange(Exchange):
     def _on_closed(self, watcher: asyncio.Task[Any]) -> None:
         if watcher is self._watcher:
             interrupt(self._connected)
+
+
+async def send_reply(send: Send, reply: Reply, headers: list[tuple[bytes, bytes]]) -> None:
+    body = reply.body or b""
+    headers = [*headers, (b"content-length", b"%d" % len(body))]
+    if body:
+        headers.append((b"content-type", b"application/json"))
+    await send({"type": "http.response.start", "status": reply.status, "headers": headers})
+    await send({"type": "http.response.body", "body": body})
 
 
 def origin_of(scope: Scope, headers: Headers) -> Origin:
