@@ -306,7 +306,7 @@ async def test_http(endpoint, clock, rng):
             clock.advance(3000)
         clock.advance(10**6)
         assert (await client.request("tools/list"))["tools"]
-        assert len(endpoint.audit.record) == 20 and (await endpoint.audit.call()).text
+        assert len(json.loads((await endpoint.audit.record.call()).text)["calls"]) == 20
 
 
 @pytest.mark.parametrize("profile", ["full", "tools"])
