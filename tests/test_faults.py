@@ -5,6 +5,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from contextlib import asynccontextmanager, contextmanager
 from dataclasses import replace
 from types import SimpleNamespace
@@ -86,6 +87,16 @@ async def test_a_goal_does_not_wait_out_its_deadline_for_a_provider(network):
     async with served(network) as client:
         task = await client.ending(await client.start("rig.go", label="a"))
         assert task["statusMessage"].startswith("the goal was not sent: provider rig_inst@robot")
+
+
+async def test_a_pause_of_our_own_is_not_taken_for_an_absent_provider(network, monkeypatch):
+    monkeypatch.setattr("peppy_wire._sent_goal._PROVIDER_WAIT", 0.2)
+    with Consumer(network) as consumer:
+        goal = consumer.bind(RIG, ADDRESS).send_goal("grip", {"label": "a"}, print)
+        await asyncio.sleep(0)
+        with robot(network):
+            time.sleep(1)  # The loop stands still while the provider appears and the wait runs out.
+            assert (await goal.outcome).ending is Ending.COMPLETED
 
 
 async def test_a_goal_ends_when_its_consumer_falls_silent_but_keeps_its_token(network, monkeypatch):

@@ -75,13 +75,17 @@ class Caller:
             direct(lambda _: call_soon(self._loop, self._changed.set))
         )
 
+    @property
+    def has_provider(self) -> bool:
+        return bool(self._querier.matching_status.matching)
+
     def close(self) -> None:
         with suppress(zenoh.ZError):
             self._querier.undeclare()
 
     async def request(self, payload: Callable[[], bytes], timeout: float) -> bytes:
         """Raises `Unreachable`, `NoAnswer`, `Refused`, or what `payload` raises."""
-        if not self._querier.matching_status.matching:
+        if not self.has_provider:
             try:
                 async with asyncio.timeout(min(timeout, _LONGEST_TIMEOUT)) as waiting:
                     await self.wait_for_provider()
@@ -91,7 +95,7 @@ class Caller:
         return await self.response(await self.send(payload, timeout))
 
     async def wait_for_provider(self) -> None:
-        while not self._querier.matching_status.matching:
+        while not self.has_provider:
             self._changed.clear()
             await self._changed.wait()
 

@@ -115,13 +115,15 @@ class SentGoal:
     async def _run(self, request: Message) -> Outcome:
         caller, session = self._caller, self._caller.session
         patience = 0 if self._cancel_wanted.is_set() else _PROVIDER_WAIT
+        # Never start what could not be stopped or followed.
+        needed = (caller.goal, caller.cancel, caller.result)
         try:
             async with asyncio.timeout(patience) as self._waiting:
-                # Never start what could not be stopped or followed.
-                for op in (caller.goal, caller.cancel, caller.result):
+                for op in needed:
                     await op.wait_for_provider()
         except TimeoutError:
-            return Outcome(Ending.UNSENT, reason=str(caller.goal.unreachable()))
+            if not all(op.has_provider for op in needed):  # Else it was we who were slow.
+                return Outcome(Ending.UNSENT, reason=str(caller.goal.unreachable()))
         finally:
             self._waiting = None
 
