@@ -132,7 +132,7 @@ def _with_token(options: dict[str, Any]) -> dict[str, Any]:
 
 
 def _announce(deployment: "Deployment", served: "Served") -> None:
-    stdio = not served.urls
+    stdio = deployment.stdio
     for where in served.urls or ["on standard input and output"]:
         click.echo(f"Serving {where}", err=stdio)
     for target, instance in served.instances.items():

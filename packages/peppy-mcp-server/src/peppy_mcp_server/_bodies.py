@@ -5,7 +5,7 @@ from starlette.types import Receive
 
 from ._headers import Headers
 from ._jsonrpc import INTERNAL_ERROR, RpcError, invalid_request
-from ._limits import MAX_BODY_BYTES, TOO_LARGE, busy, has_room
+from ._limits import MAX_BODY_BYTES, TOO_LARGE, has_room, no_room
 
 
 class Bodies:
@@ -29,7 +29,7 @@ class Bodies:
                 if size > MAX_BODY_BYTES:
                     raise invalid_request(TOO_LARGE, 413)
                 if not has_room(size, self._held - size):
-                    raise RpcError(INTERNAL_ERROR, busy("256 MiB", "of uploads"), status=503)
+                    raise RpcError(INTERNAL_ERROR, no_room("uploads"), status=503)
         finally:
             self._held -= size
         return b"".join(chunks)

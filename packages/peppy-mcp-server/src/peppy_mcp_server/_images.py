@@ -100,7 +100,7 @@ def _decompress(data: bytes, codec: Codec) -> Image.Image:
 
 def _from_pixels(frame: Frame, wanted: Representation) -> Image.Image:
     data, encoding, width, height = frame
-    layouts = _DEPTH_LAYOUTS if wanted.image == "png16" or wanted.depth_range else _COLOUR_LAYOUTS
+    layouts = _DEPTH_LAYOUTS if wanted.is_depth else _COLOUR_LAYOUTS
     if encoding not in layouts:
         known = ", ".join([*layouts, *CODECS[wanted.image].labels])
         hint = "; depth needs `png16` or a `depth_range`" if encoding in _DEPTH_LAYOUTS else ""

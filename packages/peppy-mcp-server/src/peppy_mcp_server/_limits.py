@@ -41,3 +41,8 @@ def weight(body: bytes) -> int:
 
 def busy(limit: object, what: str) -> str:
     return f"the limit of {limit} {what} is reached"
+
+
+def no_room(what: str) -> str:
+    """Why `has_room` said no."""
+    return busy(f"{MAX_HELD_BYTES >> 20} MiB", f"of {what}")

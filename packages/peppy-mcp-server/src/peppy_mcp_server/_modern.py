@@ -137,7 +137,7 @@ class Modern:
                     await exchange.drain()
             finally:
                 subscription.clear()
-        if exchange.headers is None:  # No stream closes on stdio, so the end is also announced.
+        if exchange.origin.transport == "stdio":  # No stream closes, so the end is announced.
             notify("cancelled", {"requestId": request_id, "reason": SHUTTING_DOWN})
         return tag
 

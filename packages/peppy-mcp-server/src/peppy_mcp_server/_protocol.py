@@ -11,7 +11,7 @@ from ._exchange import Exchange, Reply
 from ._headers import SESSION, VERSION
 from ._jsonrpc import Request, RpcError
 from ._legacy import Legacy, revision_of
-from ._limits import MAX_BATCH, busy, has_room, weight
+from ._limits import MAX_BATCH, busy, has_room, no_room, weight
 from ._modern import REVISION, Modern, is_modern
 from ._sessions import Sessions
 
@@ -32,8 +32,7 @@ class Protocol:
     async def answer(self, body: bytes, exchange: Exchange) -> Reply:
         try:
             if not has_room(size := weight(body), self._held):
-                problem = busy("256 MiB", "of requests in flight")
-                raise RpcError(rpc.INTERNAL_ERROR, problem, status=503)
+                raise RpcError(rpc.INTERNAL_ERROR, no_room("requests in flight"), status=503)
             message = rpc.decode_message(body)
         except RpcError as error:
             return self.refuse(error, exchange.origin)
@@ -90,7 +89,7 @@ class Protocol:
         if request.id is None:
             cancelled = rpc.id_of(request.params, "requestId")
             if session and request.method == "notifications/cancelled" and cancelled is not None:
-                session.cancel(cancelled, may_be_early=exchange.headers is not None)
+                session.cancel(cancelled, may_be_early=exchange.origin.transport == "http")
             return _ACCEPTED
         if exchange.stalled:
             raise RpcError(rpc.INTERNAL_ERROR, busy("16 MiB", "of unread answers"))

@@ -8,7 +8,7 @@ from peppy_wire import Outcome
 
 from ._calls import Denied
 from ._jsonrpc import INVALID_PARAMS, RpcError
-from ._limits import MAX_ENDED_TASKS, MAX_HELD_BYTES, MAX_OPEN, busy, has_room
+from ._limits import MAX_ENDED_TASKS, MAX_HELD_BYTES, MAX_OPEN, busy, has_room, no_room
 from ._seams import Clock, Timer
 from ._tasks import ServedAction, Task
 
@@ -28,7 +28,7 @@ class TaskTable:
         if len(self._live) >= MAX_OPEN:
             raise Denied("busy", busy(MAX_OPEN, "live tasks"))
         if not has_room(request_bytes, self._live_bytes):
-            raise Denied("busy", busy("256 MiB", "of arguments in live tasks"))
+            raise Denied("busy", no_room("arguments in live tasks"))
         if (entry.at, request) in self._guarded.values():
             problem = f"`{entry.name}` is already running with these arguments"
             raise Denied("duplicate", problem)

@@ -33,6 +33,11 @@ class Representation:
     fields: ImageFields
     depth_range: DepthRange | None = None
 
+    @property
+    def is_depth(self) -> bool:
+        """Whether its frames hold distances, not colours."""
+        return self.image == "png16" or self.depth_range is not None
+
 
 @dataclass(frozen=True, slots=True)
 class Picture:

@@ -30,7 +30,7 @@ def camera(
     data = next((name for name, kind in types.items() if isinstance(kind, Bytes)), "")
     wanted = [entry.representation for entry in entries if entry.representation]
     fields = wanted[0].fields if wanted else ImageFields(data, "encoding", "width", "height")
-    depths = any(each.depth_range or each.image == "png16" for each in wanted)
+    depths = any(each.is_depth for each in wanted)
     encodings = {"z16": 2} if depths else {name: len(mode) for name, mode in _MODES.items()}
     pixels = types.get(fields.data)
     edge_limit = min(_EDGE_LIMITS.get(types.get(n), 0) for n in (fields.width, fields.height))

@@ -43,10 +43,12 @@ class Channel:
         self.session = open_session(network)
         self.sender = Worker(name)
 
-    def close(self, *others: "Channel") -> None:
-        for channel in (self, *others):
-            channel.sender.stop()
-        close_session(*(channel.session for channel in (self, *others)))
+
+def close_channels(*channels: Channel) -> None:
+    """Together, so that a stalled router is waited for only once."""
+    for channel in channels:
+        channel.sender.stop()
+    close_session(*(channel.session for channel in channels))
 
 
 @dataclass(frozen=True, slots=True)

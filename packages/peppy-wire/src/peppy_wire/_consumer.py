@@ -13,7 +13,7 @@ import zenoh
 from peppy_schema import Contract, Message, is_addressable
 
 from . import _envelopes as envelopes
-from ._caller import QUERY_OPTIONS, Caller, Channel, decoded, router_problem
+from ._caller import QUERY_OPTIONS, Caller, Channel, close_channels, decoded, router_problem
 from ._codec import Codec, codec
 from ._errors import WireError
 from ._keys import ANY, CONSUMERS, DAEMONS, PULSE_SECS, PULSES, Address, Member, sender_of
@@ -35,7 +35,7 @@ class Consumer:
             # A large request to a stalled provider holds up all that is behind it on its link.
             self._cancels = Channel(network or Network(), "cancels")
         except WireError:
-            self._requests.close()
+            close_channels(self._requests)
             raise
         me = f"{self._address.core_node}/{self._address.instance_id}"
         self._token = self._session.liveliness().declare_token(f"{CONSUMERS}/{me}")
@@ -69,7 +69,7 @@ class Consumer:
         self._closed.set()
         for task in self._tasks:
             task.cancel()
-        self._requests.close(self._cancels)
+        close_channels(self._requests, self._cancels)
 
     def __enter__(self) -> Self:
         return self

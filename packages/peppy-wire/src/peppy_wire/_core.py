@@ -7,7 +7,7 @@ from contextlib import suppress
 import zenoh
 
 from . import _envelopes as envelopes
-from ._caller import Caller, Channel, call_soon
+from ._caller import Caller, Channel, call_soon, close_channels
 from ._errors import WireError
 from ._keys import PRESENCE, Address, Member
 from ._session import Network, direct
@@ -45,7 +45,7 @@ class Core:
 
     def close(self) -> None:
         self._beating.cancel()
-        self._channel.close()
+        close_channels(self._channel)
 
     async def _beat(self) -> None:
         key = Member.heartbeat(self.name).publication(self._address)

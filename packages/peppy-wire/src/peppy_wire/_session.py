@@ -100,7 +100,7 @@ def open_session(network: Network, credentials: Credentials | None = None) -> ze
 
 
 def close_session(*sessions: zenoh.Session) -> None:
-    """Waits only briefly: a stalled peer would hold the exit for ten, and then fail it."""
+    """Waits only briefly: a stalled peer would hold the exit for 10 s, and then fail it."""
 
     def close(session: zenoh.Session) -> None:
         with suppress(zenoh.ZError):
