@@ -73,8 +73,8 @@ class Endpoint:
     def has_resource(self, uri: str) -> bool:
         return uri in self._snapshots
 
-    async def read(self, uri: str, caller: Caller) -> tuple[msgspec.Raw, int]:
-        """The encoded contents of a resource, and for how many more ms they are fresh."""
+    async def open(self, uri: str, caller: Caller) -> Snapshots:
+        """A resource, if this caller may read it. Raises `RpcError`."""
         if (snapshots := self._snapshots.get(uri)) is None:
             raise unknown_resource(uri)
         if self._middleware:
@@ -83,8 +83,7 @@ class Endpoint:
             except Denied as denied:
                 Trail(self.audit, caller, snapshots.name, {}).refused(denied.code, denied)
                 raise RpcError(REFUSED, str(denied), {"uri": uri}) from None
-        snapshot, ttl_ms = snapshots.read()
-        return snapshot.contents, ttl_ms
+        return snapshots
 
     async def call(
         self, name: str, arguments: Any, caller: Caller, asking: str | None = None

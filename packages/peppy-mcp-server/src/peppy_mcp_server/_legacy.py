@@ -59,10 +59,8 @@ class Legacy:
                 result = await self._call(request, exchange, unknown_keys)
                 return rpc.without(unknown_keys, result.to_json())
             case "resources/read":
-                contents, _ = await self._endpoint.read(
-                    self._uri(request), _caller(request, exchange)
-                )
-                return {"contents": contents}
+                resource = await self._endpoint.open(self._uri(request), _caller(request, exchange))
+                return {"contents": resource.read()[0].contents}
             case "resources/subscribe" | "resources/unsubscribe":
                 if not exchange.session:
                     raise rpc.invalid_request("subscribing needs a session; send `initialize`")

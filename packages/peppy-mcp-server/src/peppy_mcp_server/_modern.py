@@ -21,6 +21,8 @@ from ._subscriptions import SHUTTING_DOWN
 from ._tasks import Task
 
 REVISION = "2026-07-28"
+STATUS = "peppy/status"
+"""In the `_meta` of a read, asks how the resource is doing in place of what it holds."""
 
 _VERSION = "io.modelcontextprotocol/protocolVersion"
 _CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
@@ -62,8 +64,12 @@ class Modern:
             case "tools/call":
                 return await self._call(request, caller, exchange)
             case "resources/read":
-                contents, ttl_ms = await self._endpoint.read(param(params, "uri", str), caller)
-                return {"contents": contents, "ttlMs": ttl_ms, "cacheScope": "private"}
+                resource = await self._endpoint.open(param(params, "uri", str), caller)
+                if request.meta.get(STATUS) is True:
+                    status = {STATUS: resource.status()}
+                    return {"contents": [], "ttlMs": 0, "cacheScope": "private", "_meta": status}
+                snapshot, ttl_ms = resource.read()
+                return {"contents": snapshot.contents, "ttlMs": ttl_ms, "cacheScope": "private"}
             case "tasks/get" | "tasks/update" | "tasks/cancel":
                 if not caller.follows_tasks:
                     raise _needs_tasks(f"`{method}`")

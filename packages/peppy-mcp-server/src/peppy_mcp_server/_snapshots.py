@@ -8,7 +8,7 @@ import asyncio
 import logging
 from collections.abc import Callable
 from contextlib import suppress
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -53,7 +53,7 @@ class Snapshots:
         self._rendering: asyncio.Task[None] | None = None
         self._latest: tuple[int, Snapshot] | None = None
         self._heard, self._started_by = asyncio.Event(), self._loop.time() + _START_SECS
-        self._dropped = 0
+        self._received = self._accepted = self._dropped = 0
         self._drop_reason = ""
         self._logged_at: int | None = None
         bridge.subscribe(resource.entry.member, self.offer, _max_payload(resource.entry))
@@ -75,6 +75,20 @@ class Snapshots:
             state += self._drop_reason
         raise RpcError(INTERNAL_ERROR, f"{self._uri} is {state}", {"uri": self._uri})
 
+    def status(self) -> dict[str, Any]:
+        """For someone who asks why nothing arrives. Two of these give the rates."""
+        now = self._clock.now_ns()
+        return {
+            "age_ms": self._latest and (now - self._latest[0]) // 10**6,
+            "max_age_ms": self._entry.max_age_ms,
+            "max_hz": self._entry.max_hz,
+            "received": self._received,
+            "accepted": self._accepted,
+            "dropped_in_a_row": self._dropped,
+            "drop_reason": self._drop_reason if self._dropped else None,
+            "problem": self._bridge.problem(),
+        }
+
     async def call(self) -> ToolResult:
         """A host may call as soon as it has started us, so the first message gets a moment."""
         if not self._heard.is_set():
@@ -89,6 +103,7 @@ class Snapshots:
     def offer(self, read: _Read) -> None:
         """Take a message from any thread."""
         now = self._clock.now_ns()
+        self._received += 1
         if self._admitted_at is None or now - self._admitted_at >= self._interval_ns:
             self._admitted_at = now
             with suppress(RuntimeError):  # The loop has closed.
@@ -108,6 +123,7 @@ class Snapshots:
                 self._drop(str(error))
             else:
                 self._latest, self._dropped = (admitted_at, snapshot), 0
+                self._accepted += 1
                 self._on_change(self._uri)
             self._heard.set()
 
