@@ -8,6 +8,7 @@ from ._profiles import Profile, ProfileRefused, check_profile
 from ._seams import Bridge, Clock
 from ._serve import CannotBind, serve_http
 from ._stdio import serve_stdio
+from ._toolbox import PlainTool, Toolbox, ToolFailed
 
 __all__ = [
     "AuditLog",
@@ -17,8 +18,11 @@ __all__ = [
     "Clock",
     "Endpoint",
     "Middleware",
+    "PlainTool",
     "Profile",
     "ProfileRefused",
+    "ToolFailed",
+    "Toolbox",
     "check_profile",
     "private_stdout",
     "serve_http",

@@ -51,6 +51,7 @@ class Endpoint:
     ) -> None:
         self.catalog = catalog
         self.path = catalog.path
+        self.capabilities: dict[str, Any] = {"tools": {}, "resources": {"subscribe": True}}
         self.subscriptions = Subscriptions()
         self.clock = clock or Clock()
         self.tasks = TaskTable(self.clock, self.subscriptions.tell)

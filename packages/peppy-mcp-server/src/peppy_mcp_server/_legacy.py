@@ -92,7 +92,7 @@ class Legacy:
         session.revision, session.can_ask = revision, can_ask(capabilities)
         session.client = client_name(params.get("clientInfo"))
         info = rpc.without(unknown_keys, server_info(catalog))
-        return {"protocolVersion": revision, "serverInfo": info, **introduction(catalog)}
+        return {"protocolVersion": revision, "serverInfo": info, **introduction(self._endpoint)}
 
     def _uri(self, request: Request) -> str:
         uri: str = param(request.params, "uri", str)

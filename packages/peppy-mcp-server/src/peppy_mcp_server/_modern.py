@@ -45,7 +45,7 @@ class Modern:
         catalog = endpoint.catalog
         self._meta = {_SERVER_INFO: msgspec.Raw(rpc.encode(server_info(catalog)))}
         extensions: dict[str, Any] = {"extensions": {_TASKS: {}}} if catalog.tasks else {}
-        self._discovery = {"supportedVersions": [REVISION], **introduction(catalog, **extensions)}
+        self._discovery = {"supportedVersions": [REVISION], **introduction(endpoint, **extensions)}
 
     async def result(self, request: Request, exchange: Exchange) -> dict[str, Any]:
         """Raises `RpcError`."""

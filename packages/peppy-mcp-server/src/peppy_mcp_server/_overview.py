@@ -13,9 +13,10 @@ def server_info(catalog: Catalog) -> dict[str, Any]:
     return {"name": catalog.name, "version": catalog.tag, "title": catalog.title}
 
 
-def introduction(catalog: Catalog, **capabilities: Any) -> dict[str, Any]:
-    said = {"instructions": catalog.instructions} if catalog.instructions else {}
-    return {"capabilities": {"tools": {}, "resources": {"subscribe": True}, **capabilities}, **said}
+def introduction(endpoint: Endpoint, **capabilities: Any) -> dict[str, Any]:
+    instructions = endpoint.catalog.instructions
+    said = {"instructions": instructions} if instructions else {}
+    return {"capabilities": endpoint.capabilities | capabilities, **said}
 
 
 def listed(
