@@ -50,6 +50,7 @@ def config(host: str, server: str | None, port: int, bearer: bool, **options: An
         elif server and is_url:
             found = stack.url_config(host, server, bearer)
         elif server and starts_it:
+            stack.check_network(targets.connect or targets.listen, targets.namespace)
             deployment = targets.deployment([server], stdio=True)
             deployment.check()
             exposure = os.path.abspath(server) if os.path.exists(server) else server

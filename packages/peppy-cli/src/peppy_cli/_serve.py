@@ -104,6 +104,7 @@ def run(exposures: Sequence[str], **options: Any) -> None:
     with serving():
         import peppy_stack
 
+        peppy_stack.check_network(targets.connect or targets.listen, targets.namespace)
         deployment = targets.deployment(exposures, **_with_token(options))
         peppy_stack.run(deployment, partial(_announce, deployment))
 

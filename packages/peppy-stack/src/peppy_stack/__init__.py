@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from ._daemon.status import Status, status
     from ._demo import demo
     from ._hosts import HostConfig, claude_code_command, stdio_config, takes_url, url_config
-    from ._links import Link
+    from ._links import Link, check_network
     from ._serving import Deployment, Served, mocks, run, serve
     from ._token import configured_token
 
@@ -27,6 +27,7 @@ _MODULES = {
     "NodeInfo": "_daemon.node_info",
     "Served": "_serving",
     "Status": "_daemon.status",
+    "check_network": "_links",
     "claude_code_command": "_hosts",
     "configured_token": "_token",
     "core_node_name": "_daemon.federation",
@@ -55,6 +56,7 @@ __all__ = [
     "Served",
     "StackError",
     "Status",
+    "check_network",
     "claude_code_command",
     "configured_token",
     "core_node_name",

@@ -16,6 +16,7 @@ from peppy_wire import (
 from ._errors import StackError
 from ._late_bridge import LateBridge
 from ._links import Link, discover
+from ._probes import Probes
 
 logger = logging.getLogger("peppy.stack")
 
@@ -37,9 +38,10 @@ class Bridges:
         self._consumer: Consumer | None = None
         self._closed = threading.Event()
         self._thread = threading.Thread(target=self._keep_trying, name="joining", daemon=True)
+        self._probes = Probes(network, contracts, self.instances, self.by_target)
 
     def join(self, wait: bool) -> None:
-        """Try once, and go on trying on a thread. Raises `StackError` or `WireError`."""
+        """Try once, and go on with the rest on a thread. Raises `StackError` or `WireError`."""
         try:
             if problems := self._try():
                 raise StackError("\n".join(problems))
@@ -49,12 +51,16 @@ class Bridges:
             logger.warning("%s; serving, and waiting for it", error)
             for bridge in self.by_target.values():
                 bridge.absence = str(error)
-        self._thread.start()
+        if self._unsettled():
+            self._thread.start()
+        self._probes.start()
 
     def close(self) -> None:
         self._closed.set()
+        self._probes.stop()
         if self._consumer:
             self._consumer.close()
+        self._probes.join()
         if self._thread.is_alive():
             self._thread.join(0.1)
 
@@ -75,6 +81,7 @@ class Bridges:
     def _try(self) -> list[str]:
         """Bind what can be bound, and say which links are ambiguous. Blocks."""
         consumer = self._consumer = self._consumer or Consumer(self._network)
+        self._probes.consumer = consumer
         problems = []
         for target, bridge in self._unsettled():
             link, contract = self._links[target], self._contracts[target]

@@ -23,6 +23,10 @@ class LateBridge:
         """Why there is no slot."""
         self.settled = False
         """Its address is no guess: it was named or found, or has answered."""
+        self.heard = False
+        """A message has arrived since the last round of probes."""
+        self.silence: str | None = None
+        """What clients are told of a provider that does not answer those."""
         self._lock = threading.Lock()
         self._subscriptions: list[tuple[str, _OnMessage, int]] = []
 
@@ -33,7 +37,9 @@ class LateBridge:
                 self._subscribe(slot, *subscription)
 
     def problem(self) -> str | None:
-        return self.slot.problem() if self.slot else self.absence
+        if not self.slot:
+            return self.absence
+        return self.slot.problem() or (None if self.heard else self.silence)
 
     def subscribe(self, topic: str, on_message: _OnMessage, max_bytes: int) -> None:
         with self._lock:
@@ -64,7 +70,7 @@ class LateBridge:
     def _subscribe(self, slot: Slot, topic: str, on_message: _OnMessage, max_bytes: int) -> None:
         def pass_on(read: Callable[[], Message]) -> None:
             if slot is self.slot:  # Two instances must never feed one resource.
-                self.settled = True
+                self.settled = self.heard = True
                 on_message(read)
 
         slot.subscribe(topic, pass_on, max_bytes)

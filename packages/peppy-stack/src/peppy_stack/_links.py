@@ -4,7 +4,16 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 from peppy_schema import Contract, did_you_mean
-from peppy_wire import Address, Consumer, Network, find_daemon
+from peppy_wire import (
+    STANDALONE_CORE_NODE,
+    Address,
+    Consumer,
+    Network,
+    WireError,
+    check_endpoint,
+    check_namespace,
+    find_daemon,
+)
 
 from ._daemon.folder import state_file
 from ._errors import StackError
@@ -18,7 +27,11 @@ class Link:
 
 def check_links(links: Mapping[str, Link], targets: Mapping[str, Contract]) -> None:
     problems = []
-    for target in links:
+    for target, link in links.items():
+        try:
+            Address(link.core_node or STANDALONE_CORE_NODE, link.instance_id)
+        except WireError as error:
+            problems.append(f"the link of `{target}`: {error}")
         if target not in targets:
             hint = did_you_mean(target, targets) or f"the targets are {', '.join(targets)}"
             problems.append(f"`{target}` is linked but is not a target; {hint}")
@@ -27,6 +40,17 @@ def check_links(links: Mapping[str, Link], targets: Mapping[str, Contract]) -> N
             problems.append(f"target `{target}` has no link; add `--link {target}=INSTANCE`")
     if problems:
         raise StackError("\n".join(problems))
+
+
+def check_network(endpoint: str | None, namespace: str | None) -> None:
+    """Raises `StackError` for a router's endpoint or a namespace that could never work."""
+    try:
+        if endpoint is not None:
+            check_endpoint(endpoint)
+        if namespace is not None:
+            check_namespace(namespace)
+    except WireError as error:
+        raise StackError(str(error)) from None
 
 
 def locate(connect: str | None, namespace: str | None) -> tuple[Network, str | None]:

@@ -5,6 +5,7 @@ from ._config import Daemon, RuntimeConfig, find_daemon
 from ._consumer import Consumer, Slot
 from ._control import ControlHandler, ControlService, send_control
 from ._core import Core, Lifecycle
+from ._discovery import Found, Survey, can_be_probed
 from ._errors import BadMessage, NoAnswer, Refused, Unreachable, WireError
 from ._goal import Goal
 from ._keys import Address
@@ -20,6 +21,7 @@ from ._session import (
     RouterUnreachable,
     still_closing,
 )
+from ._settings import check_endpoint, check_namespace
 
 __all__ = [
     "MAX_PAYLOAD_BYTES",
@@ -34,6 +36,7 @@ __all__ = [
     "Credentials",
     "Daemon",
     "Ending",
+    "Found",
     "Goal",
     "Lifecycle",
     "Network",
@@ -47,8 +50,12 @@ __all__ = [
     "RuntimeConfig",
     "SentGoal",
     "Slot",
+    "Survey",
     "Unreachable",
     "WireError",
+    "can_be_probed",
+    "check_endpoint",
+    "check_namespace",
     "find_daemon",
     "send_control",
     "still_closing",

@@ -3,24 +3,21 @@
 import asyncio
 import secrets
 import threading
-from collections.abc import Callable, Coroutine, Iterator
+from collections.abc import Callable, Coroutine
 from contextlib import suppress
-from dataclasses import replace
 from typing import Any, Self
 
 import zenoh
 
-from peppy_schema import Contract, Message, is_addressable
+from peppy_schema import Contract, Message
 
-from . import _envelopes as envelopes
-from ._caller import QUERY_OPTIONS, Caller, Channel, close_channels, decoded, router_problem
+from ._caller import Caller, Channel, close_channels, decoded, router_problem
 from ._codec import Codec, codec
+from ._discovery import answers, core_nodes
 from ._errors import WireError
-from ._keys import ANY, CONSUMERS, DAEMONS, PULSE_SECS, PULSES, Address, Member, sender_of
+from ._keys import CONSUMERS, PULSE_SECS, PULSES, Address, Member, sender_of
 from ._sent_goal import ActionCaller, SentGoal
 from ._session import MAX_PAYLOAD_BYTES, STANDALONE_CORE_NODE, Network, bounded, direct, is_message
-
-_DISCOVERY_TIMEOUT = 2.0
 
 
 class Consumer:
@@ -49,21 +46,11 @@ class Consumer:
 
     def find_core_nodes(self, contract: Contract, instance_id: str) -> set[str]:
         """The core nodes under which the instance answers, and those of all daemons. Blocks."""
-        daemons = self._session.liveliness().get(DAEMONS, timeout=_DISCOVERY_TIMEOUT)
-        found = {str(reply.ok.key_expr).split("/")[1] for reply in daemons if reply.ok}
-        # Every member at once: a provider need not serve them all, and a frozen one is slow.
-        probes = [
-            self._session.get(
-                member.selector(ANY, instance_id, self._address),
-                attachment=envelopes.PROBE,
-                timeout=_DISCOVERY_TIMEOUT,
-                **QUERY_OPTIONS,
-            )
-            for member in _probes(contract)
-        ]
-        for replies in probes:
-            found |= {sender_of(str(reply.ok.key_expr))[0] for reply in replies if reply.ok}
-        return found
+        return core_nodes(self._session, self._address, contract, instance_id)
+
+    def probe(self, contract: Contract, producer: Address) -> bool:
+        """Whether the instance answers for any service or action of the contract. Blocks."""
+        return answers(self._session, self._address, contract, producer)
 
     def close(self) -> None:
         self._closed.set()
@@ -88,14 +75,6 @@ class Consumer:
         self._tasks.add(task)
         task.add_done_callback(self._tasks.discard)
         return task
-
-
-def _probes(contract: Contract) -> Iterator[Member]:
-    """The members that answer a probe; a topic does not."""
-    for name in filter(is_addressable, contract.services):
-        yield Member.of(contract, "service", name)
-    for name in filter(is_addressable, contract.actions):
-        yield replace(Member.of(contract, "action", name), op="goal")
 
 
 class Slot:
