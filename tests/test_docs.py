@@ -30,7 +30,9 @@ def output(code, **options):
         ("access.md", "/v1/mcp"),
         ("checking.md", "'name': 'camera_and_recording'"),
         ("launchers.md", ":builtin"),
+        ("reviewing.md", "widens widens-confirmation"),
         ("serving.md", "/v1/mcp"),
+        ("writing.md", 'resource: "rgb_camera.video_stream"'),
     ],
 )
 def test_the_python_api(page, words):

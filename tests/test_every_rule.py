@@ -16,6 +16,7 @@ from peppy_validate import (
     resolve_launcher,
     write_index,
 )
+from support import changes
 from support.documents import FIXTURES, INDEX, ROOT, edited, write
 from support.hubs import document, swap
 from support.launchers import PIN, ROBOT, add, deploy, instance, launcher, node, robot, serve, slot
@@ -340,9 +341,9 @@ def test_passing(rule):
 def test_the_cases_the_code_and_the_page_have_the_same_rules():
     page = (ROOT / "docs/rules.md").read_text()
     assert re.findall(r"^\| `(.*?)` \| (.*) \|$", page, re.MULTILINE) == list(RULES.items())
-    assert CASES.keys() == RULES.keys()
+    assert CASES.keys() | changes.RULES == RULES.keys()
 
-    made = r'(?:Finding|Violation|violation|Json5Error|_refusal)\(\s*|rule=|"x-rule": '
+    made = r'(?:Change|Finding|Violation|violation|Json5Error|_refusal)\(\s*|rule=|"x-rule": '
     files = [*ROOT.glob("packages/*/src/*/*.py"), *ROOT.glob("packages/*/src/*/schemas/*")]
     in_code = {r for file in files for r in re.findall(rf'(?:{made})"([\w-]+)"', file.read_text())}
     assert in_code == RULES.keys()

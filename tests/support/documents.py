@@ -2,6 +2,7 @@
 
 import json
 import tempfile
+from copy import deepcopy
 from pathlib import Path
 
 import pytest
@@ -25,8 +26,9 @@ needs_shared = pytest.mark.skipif(
 
 
 def edited(fixture, edits):
-    """A fixture's value, changed at each dotted path. `rig.` stands for `targets.rig.`."""
-    value = read_document(FIXTURES / f"{fixture}.json5").value
+    """A fixture, or a value, changed at each dotted path. `rig.` stands for `targets.rig.`."""
+    named = isinstance(fixture, str)
+    value = read_document(FIXTURES / f"{fixture}.json5").value if named else deepcopy(fixture)
     for path, new in edits.items():
         path = f"targets.{path}" if path.startswith("rig.") else path
         *parents, last = (int(step) if step.isdigit() else step for step in path.split("."))
@@ -36,7 +38,7 @@ def edited(fixture, edits):
         if new is REMOVE:
             del parent[last]
         else:
-            parent[last] = new
+            parent[last] = deepcopy(new)
     return value
 
 

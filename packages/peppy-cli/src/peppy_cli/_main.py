@@ -13,6 +13,7 @@ from ._repo import repo
 from ._serve import demo, run, serve
 from ._service import service
 from ._stack import stack
+from ._writing import diff, new
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -36,6 +37,8 @@ main.add_command(stack)
 mcp.add_command(catalog)
 mcp.add_command(check)
 mcp.add_command(config)
+mcp.add_command(diff)
+mcp.add_command(new)
 mcp.add_command(run)
 mcp.add_command(schema)
 mcp.add_command(serve)

@@ -1,7 +1,7 @@
 """Options and printing that several commands share."""
 
 import gc
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from typing import TYPE_CHECKING, NoReturn
 
 import click
@@ -87,12 +87,17 @@ def require_ok(results: "Sequence[Checked]") -> None:
         raise SystemExit(1)
 
 
-def finish(results: "Sequence[Checked]", style: str, success: str) -> NoReturn:
+def finish(
+    results: "Sequence[Checked]",
+    style: str,
+    success: str,
+    text: "Callable[[Sequence[Checked]], str] | None" = None,
+) -> NoReturn:
     """Print the report, and exit with 1 if it has an error."""
     from peppy_validate import github_report, json_report, sarif_report, text_report
 
     reports = {
-        "text": text_report,
+        "text": text or text_report,
         "json": json_report,
         "github": github_report,
         "sarif": sarif_report,

@@ -19,7 +19,7 @@ from peppy_schema import (
 
 from ._json_schema import SCHEMA_MAPPING_VERSION, json_schema
 
-_BUNDLE_FORMAT = 1
+BUNDLE_FORMAT = 1
 
 
 @dataclass(frozen=True, slots=True)
@@ -109,7 +109,7 @@ class Catalog:
     def to_json(self) -> dict[str, Any]:
         """The public part, as `peppy mcp catalog` prints it."""
         return {
-            "bundle_format": _BUNDLE_FORMAT,
+            "bundle_format": BUNDLE_FORMAT,
             "schema_mapping_version": SCHEMA_MAPPING_VERSION,
             "exposure": {"name": self.name, "tag": self.tag},
             "server": _present(title=self.title, instructions=self.instructions),

@@ -8,8 +8,10 @@ from typing import Any
 from peppy_mapping import ActionTool, Catalog, Resource, ServiceTool, to_json
 from peppy_schema import (
     Action,
+    Field,
     Message,
     MessageFormat,
+    Primitive,
     Service,
     ServiceEntry,
     Topic,
@@ -17,7 +19,7 @@ from peppy_schema import (
 )
 from peppy_wire import Goal, Node, Provider
 
-from ._mock_camera import camera
+from ._mock_camera import DEPTH_ENCODING, camera
 from ._plausible import FPS, echo, plausible, shortened
 
 _GOAL_STEPS = 20
@@ -65,11 +67,14 @@ def _mock_service(provider: Provider, service: Service, entries: list[ServiceEnt
     pictured = [entry for entry in entries if entry.representation]
     capture = camera(service.response, pictured) if pictured else None
     fit = _fitter(service.response, entries)
+    # What tells of a depth stream agrees with the frames on it.
+    labelled = Field("encoding", Primitive("string")) in service.response.fields
+    label = {"encoding": DEPTH_ENCODING} if labelled and "depth" in service.name else {}
 
     @provider.service(service.name)
     def answer(request: Message) -> Message:
         echoed = echo(service.request, request, service.response)
-        return fit(plausible(service.response)) | echoed | (capture() if capture else {})
+        return fit(plausible(service.response) | label) | echoed | (capture() if capture else {})
 
 
 def _fitter(

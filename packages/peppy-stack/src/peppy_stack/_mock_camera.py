@@ -18,6 +18,8 @@ from peppy_schema import (
 from ._picture import draw_depths, draw_picture
 from ._plausible import HEIGHT, WIDTH
 
+DEPTH_ENCODING = "z16"
+
 _EDGE_LIMITS: dict[object, int] = {Primitive(t): INTEGER_RANGES[t][1] for t in ("u8", "u16", "u32")}
 _MODES = {"rgb8": "RGB", "rgba8": "RGBA", "mono8": "L"}  # One letter for each byte of a pixel.
 
@@ -31,7 +33,9 @@ def camera(
     wanted = [entry.representation for entry in entries if entry.representation]
     fields = wanted[0].fields if wanted else ImageFields(data, "encoding", "width", "height")
     depths = any(each.is_depth for each in wanted)
-    encodings = {"z16": 2} if depths else {name: len(mode) for name, mode in _MODES.items()}
+    encodings = (
+        {DEPTH_ENCODING: 2} if depths else {name: len(mode) for name, mode in _MODES.items()}
+    )
     pixels = types.get(fields.data)
     edge_limit = min(_EDGE_LIMITS.get(types.get(n), 0) for n in (fields.width, fields.height))
     labelled = types.get(fields.encoding) == Primitive("string")

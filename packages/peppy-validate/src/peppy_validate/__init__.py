@@ -1,5 +1,8 @@
 """Checks MCP exposures, resolves launchers, and keeps the repositories that hold both."""
 
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
 from ._cache import Cached, CachedItem, Listing, list_repositories
 from ._check import Checked, check_deployment, check_exposure
 from ._check_paths import check_paths
@@ -25,6 +28,22 @@ from ._rules import RULES
 from ._server import Server
 from ._source import Source
 
+if TYPE_CHECKING:
+    from ._diff import diff_exposures
+    from ._diff_hub import diff_hub
+    from ._diff_report import diff_report, effect_of
+    from ._new import NewExposure, new_exposure
+
+# Loaded on first use, so that a check does not pay for them.
+_LATE = {
+    "NewExposure": "._new",
+    "diff_exposures": "._diff",
+    "diff_hub": "._diff_hub",
+    "diff_report": "._diff_report",
+    "effect_of": "._diff_report",
+    "new_exposure": "._new",
+}
+
 __all__ = [
     "RULES",
     "Cached",
@@ -34,6 +53,7 @@ __all__ = [
     "Checkout",
     "Folders",
     "Listing",
+    "NewExposure",
     "Plan",
     "PlannedInstance",
     "PlannedNode",
@@ -50,12 +70,17 @@ __all__ = [
     "check_exposure",
     "check_paths",
     "check_repository",
+    "diff_exposures",
+    "diff_hub",
+    "diff_report",
+    "effect_of",
     "exclude_source",
     "github_report",
     "include_source",
     "init_repositories",
     "json_report",
     "list_repositories",
+    "new_exposure",
     "refresh",
     "remove_repository",
     "resolve_launcher",
@@ -64,3 +89,9 @@ __all__ = [
     "write_atomically",
     "write_index",
 ]
+
+
+def __getattr__(name: str) -> Any:
+    if name in _LATE:
+        return getattr(import_module(_LATE[name], __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")

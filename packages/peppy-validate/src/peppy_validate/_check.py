@@ -44,14 +44,14 @@ class Checked:
 
 def check_exposure(reference: str | os.PathLike[str], resolver: Resolver) -> Checked:
     """Check the exposure in a file, or the one that `resolver` finds under a `name:tag`."""
-    return _check(os.fspath(reference), resolver)[0]
+    return check_reference(os.fspath(reference), resolver)[0]
 
 
 def check_deployment(
     references: Iterable[str | os.PathLike[str]], resolver: Resolver
 ) -> list[Checked]:
     """Check exposures that one process will serve, each alone and then against the others."""
-    return together(_check(os.fspath(reference), resolver) for reference in references)
+    return together(check_reference(os.fspath(reference), resolver) for reference in references)
 
 
 def together(drafts: Iterable[tuple[Checked, Exposure | None]]) -> list[Checked]:
@@ -85,7 +85,7 @@ def check_document(document: Document, resolver: Resolver) -> tuple[Checked, Exp
     return checked, exposure
 
 
-def _check(reference: str, resolver: Resolver) -> tuple[Checked, Exposure | None]:
+def check_reference(reference: str, resolver: Resolver) -> tuple[Checked, Exposure | None]:
     try:
         if not is_identity(reference):
             return check_document(read_document(reference), resolver)

@@ -94,20 +94,35 @@ def check_out(source: Source, folder: Path, on_progress: Progress) -> str:
     return _git(folder, "rev-parse", "HEAD").split()[-1]
 
 
-def _git(folder: Path, *arguments: str, on_progress: Progress = lambda _: None) -> str:
-    """All that the command printed."""
+def ask_git(folder: Path, *arguments: str, given: bytes = b"") -> bytes:
+    """The exact output of a command that only reads a checkout."""
+    with _start(folder, arguments, subprocess.PIPE, subprocess.PIPE) as process:
+        output, complaint = process.communicate(given)
+    if process.returncode:
+        raise _failure(complaint.decode(errors="replace"))
+    return output
+
+
+def _start(
+    folder: Path, arguments: tuple[str, ...], stdin: int, stderr: int
+) -> "subprocess.Popen[bytes]":
     environment = {k: v for k, v in os.environ.items() if not _LOCAL_VARIABLES.fullmatch(k)}
     try:
-        process = subprocess.Popen(
+        return subprocess.Popen(
             ["git", *(f for setting in _SETTINGS for f in ("-c", setting)), *arguments],
             cwd=folder,
             env=environment | {"GIT_TERMINAL_PROMPT": "0", "LC_ALL": "C"},
-            stdin=subprocess.DEVNULL,
+            stdin=stdin,
             stdout=subprocess.PIPE,
-            stderr=subprocess.STDOUT,
+            stderr=stderr,
         )
     except OSError as error:
         raise RepositoryError(f"cannot run `git`: {error.strerror}") from None
+
+
+def _git(folder: Path, *arguments: str, on_progress: Progress = lambda _: None) -> str:
+    """All that the command printed."""
+    process = _start(folder, arguments, subprocess.DEVNULL, subprocess.STDOUT)
     output = bytearray()
     with process:
         assert process.stdout
@@ -125,7 +140,11 @@ def _git(folder: Path, *arguments: str, on_progress: Progress = lambda _: None) 
             process.kill()
     text = output.decode(errors="replace")
     if process.returncode:
-        lines = [line.strip() for line in text.splitlines() if line.strip()]
-        reason = [line for line in lines if not re.match(r"(remote: )?[A-Z][a-z ]+: +\d", line)]
-        raise RepositoryError(f"git failed: {redacted(' '.join(reason))[:1000]}")
+        raise _failure(text)
     return text
+
+
+def _failure(text: str) -> RepositoryError:
+    lines = [line.strip() for line in text.splitlines() if line.strip()]
+    reason = [line for line in lines if not re.match(r"(remote: )?[A-Z][a-z ]+: +\d", line)]
+    return RepositoryError(f"git failed: {redacted(' '.join(reason))[:1000]}")

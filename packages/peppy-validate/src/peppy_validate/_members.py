@@ -33,6 +33,8 @@ from ._representation import check_representation, describe
 # Keeps a report on a huge contract in proportion to the number of mistakes.
 _MAX_LISTED = 50
 
+_UNADDRESSABLE = "cannot be reached: Zenoh keys reserve the name `_` and each of `/ @ * $ ? #`"
+
 
 class _Facts(NamedTuple):
     """What the rules need to know of a member."""
@@ -103,11 +105,19 @@ def _facts(draft: ContractDraft, kind: str, name: str) -> _Facts:
     return _Facts(reasons, fields, static_size([*formats.values()][-1]))
 
 
+def why_unselectable(draft: ContractDraft, kind: str, name: str) -> str | None:
+    """Why no entry for a member can pass the check, whatever its policies."""
+    if not (is_addressable(name) and is_addressable(draft.contract.name)):
+        return f"it {_UNADDRESSABLE}"
+    if name != name.strip():
+        return "its name has white space around it"
+    return next((f"it {reason}" for reason in _facts(draft, kind, name).unconvertible), None)
+
+
 def _check_member(entry: Entry, facts: _Facts) -> Iterator[Finding]:
     at = (*entry.at, "member")
     if not is_addressable(entry.member):
-        message = "cannot be reached: Zenoh keys reserve the name `_` and each of `/ @ * $ ? #`"
-        yield Finding("unaddressable-member", at, message)
+        yield Finding("unaddressable-member", at, _UNADDRESSABLE)
     for message in facts.unconvertible:
         yield Finding("unconvertible-format", at, message)
     match entry:

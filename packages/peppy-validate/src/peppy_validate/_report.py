@@ -2,7 +2,7 @@
 
 import os
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from peppy_schema import Violation, printable
@@ -45,7 +45,7 @@ def text_report(results: Iterable[Checked]) -> str:
     groups: dict[str | None, list[list[str]]] = defaultdict(list)
     for checked, violations in each_once(results):
         noun = None if checked.ok else _NOUNS.get(checked.kind or "", "file")
-        groups[noun].append(list(_entry(checked, violations)))
+        groups[noun].append(list(entry_lines(checked, violations)))
     lines = []
     for noun in (*_NOUNS.values(), "file", None):
         if entries := groups.get(noun):
@@ -61,14 +61,16 @@ def _heading(noun: str | None, count: int) -> str:
     return f"1 {noun} does not validate:" if count == 1 else f"{count} {plural} do not validate:"
 
 
-def _entry(checked: Checked, violations: list[Violation]) -> Iterator[str]:
+def entry_lines(
+    checked: Checked, violations: Sequence[Violation], warning: str = "warning: "
+) -> Iterator[str]:
     if checked.identity and checked.kind:
         yield f"  - {checked.kind} `{checked.identity}` ({checked.path}):"
     else:
         yield f"  - {checked.path}:"
     for v in violations:
         label = "" if v.path == checked.path else "in its contract: "
-        yield f"    - {'warning: ' if v.severity == 'warning' else label}{v.message}"
+        yield f"    - {warning if v.severity == 'warning' else label}{v.message}"
         yield f"      at {v.path}:{v.line}:{v.column} [{v.rule}]{f'; {v.hint}' if v.hint else ''}"
     told = set(map(id, violations))
     for path in dict.fromkeys(v.path for v in checked.violations if id(v) not in told):

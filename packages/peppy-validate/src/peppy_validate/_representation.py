@@ -47,7 +47,7 @@ def check_representation(
             yield Finding("image-field-missing", place, message, did_you_mean(name, fields))
         elif field.optional:
             yield Finding("image-field-optional", place, f"{uses}, which is `$optional`")
-        elif not _can_play(role, field.type):
+        elif not can_play(role, field.type):
             message = f"{uses}, which is {describe(field.type)}, not {_ROLE_TYPES[role]}"
             yield Finding("image-field-type", place, message)
     depths = entry.representation.depth_range
@@ -58,7 +58,7 @@ def check_representation(
         yield Finding("depth-range-unit", place, message, hint, severity="warning")
 
 
-def _can_play(role: str, kind: FieldType) -> bool:
+def can_play(role: str, kind: FieldType) -> bool:
     if role == "data":
         return isinstance(kind, Bytes)
     tokens = ("string",) if role == "encoding" else ("u8", "u16", "u32")

@@ -2,7 +2,7 @@
 
 import os
 from bisect import bisect
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from pathlib import Path
 
@@ -24,11 +24,16 @@ from ._source import Source
 
 _NEIGHBOURS = 15  # Compared on each side of a name that is not found: comparing is slow.
 
+Reader = Callable[[Path], Folder | None]
+"""Gives the documents to use for a folder, or `None` to leave it as it is."""
+
 
 class Resolver:
     """Where identities are looked up. It remembers what it read: make a new one to see changes."""
 
-    def __init__(self, folders: Iterable[Folder], caches: bool, live: Folder | None = None) -> None:
+    def __init__(
+        self, folders: Iterable[Folder], caches: bool, live: Reader = lambda _: None
+    ) -> None:
         self._folders, self._caches, self._live = list(folders), caches, live
         self._drafts: dict[Document, ContractDraft] = {}
         self._resolved: dict[str, ContractDraft | Unresolved | InvalidDocument] = {}
@@ -41,7 +46,18 @@ class Resolver:
 
     def checking(self, folder: Folder) -> "Resolver":
         """One that, if `folder` is a listed repository, reads it in place of its older cache."""
-        return Resolver(self._folders, True, folder) if self._caches else self
+
+        def live(path: Path) -> Folder | None:
+            return (
+                folder if Source("fs", str(path)).is_same(Source("fs", str(folder.path))) else None
+            )
+
+        return Resolver(self._folders, True, live) if self._caches else self
+
+    def reading(self, read: Reader) -> "Resolver":
+        """One that takes its folders, and the repositories on this machine, from `read`."""
+        folders = (read(folder.path) or folder for folder in self._folders)
+        return Resolver(folders, self._caches, read)
 
     def folder(self, path: Path) -> Folder:
         """The one that it searches, if `path` is among them: a hub may hold its own contracts."""
@@ -101,9 +117,9 @@ class Resolver:
         except RepositoryError as error:
             raise Unresolved(f"the repositories cannot be listed: {error}") from None
         places: list[Folder | RepositoryCache] = []
-        live = self._live
         for listing in listings:
-            if live and listing.repository.source.is_same(Source("fs", str(live.path))):
+            source = listing.repository.source
+            if source.type == "fs" and (live := self._live(Path(source.location))):
                 skipped = tuple(f"{live.path / part}/" for part in listing.excluded_folders)
                 items = [item for item in live.items if not item.path.startswith(skipped)]
                 places.append(Folder(live.path, items))
