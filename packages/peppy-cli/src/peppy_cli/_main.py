@@ -7,6 +7,8 @@ import click
 
 from ._catalog import catalog
 from ._check import check, schema
+from ._client import CLIENT_COMMANDS
+from ._completion import completion
 from ._config import config
 from ._node import node
 from ._repo import repo
@@ -29,6 +31,7 @@ def mcp() -> None:
     """Check, inspect and serve MCP exposures."""
 
 
+main.add_command(completion)
 main.add_command(demo)
 main.add_command(node)
 main.add_command(repo)
@@ -42,3 +45,5 @@ mcp.add_command(new)
 mcp.add_command(run)
 mcp.add_command(schema)
 mcp.add_command(serve)
+for command in CLIENT_COMMANDS:
+    mcp.add_command(command)

@@ -14,7 +14,12 @@ if TYPE_CHECKING:
 
 @click.group()
 def node() -> None:
-    """Inspect nodes."""
+    """Inspect nodes.
+
+    \b
+    Example:
+      peppy node info uvc_camera:v1
+    """
 
 
 @node.command()

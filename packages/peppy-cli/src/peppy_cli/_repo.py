@@ -1,6 +1,5 @@
 """`peppy repo`: the repositories of this machine, and the index of one repository."""
 
-import sys
 import time
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, Any
@@ -40,13 +39,24 @@ class _Group(click.Group):
 
 @click.group(cls=_Group)
 def repo() -> None:
-    """Manage repositories of contracts, exposures and nodes."""
+    """Manage repositories of contracts, exposures and nodes.
+
+    \b
+    Example:
+      peppy repo add examples --top && peppy repo refresh
+    """
 
 
 @repo.command()
 @click.option("--empty", is_flag=True, help="Do not add the public hubs.")
 def init(empty: bool) -> None:
-    """Create the list of repositories, with the public hubs that it lacks."""
+    """Create the list of repositories, with the public hubs that it lacks.
+
+    \b
+    Examples:
+      peppy repo init
+      peppy repo init --empty
+    """
     from peppy_validate import init_repositories
 
     path, added = init_repositories(defaults=not empty)
@@ -79,7 +89,12 @@ def add(source: str, ref: str | None, top: bool) -> None:
 @repo.command()
 @click.argument("id", type=int)
 def remove(id: int) -> None:
-    """Remove the repository that has ID."""
+    """Remove the repository that has ID, as `peppy repo list` shows it.
+
+    \b
+    Example:
+      peppy repo remove 1000
+    """
     from peppy_validate import remove_repository
 
     say(f"Removed {remove_repository(id)}")
@@ -90,7 +105,13 @@ def remove(id: int) -> None:
 @ref_option
 @click.option("--undo", is_flag=True, help="Use SOURCE again.")
 def exclude(source: str, ref: str | None, undo: bool) -> None:
-    """Leave out SOURCE: a repository, or a folder within one."""
+    """Leave out SOURCE: a repository, or a folder within one.
+
+    \b
+    Examples:
+      peppy repo exclude hub/drafts
+      peppy repo exclude hub/drafts --undo
+    """
     from peppy_validate import Source, exclude_source, include_source
 
     parsed = Source.parse(source, ref)
@@ -105,7 +126,12 @@ def exclude(source: str, ref: str | None, undo: bool) -> None:
 
 @repo.command("list")
 def list_() -> None:
-    """Show each repository, in order of priority, and what the caches hold from it."""
+    """Show each repository, in order of priority, and what the caches hold from it.
+
+    \b
+    Example:
+      peppy repo list
+    """
     from peppy_validate import list_repositories
 
     lines = []
@@ -126,12 +152,16 @@ def refresh(strict: bool) -> None:
     """Read each repository into the caches.
 
     A repository or a document that cannot be read keeps its previous entries, with a warning.
+
+    \b
+    Example:
+      peppy repo refresh --strict
     """
     import peppy_validate
 
     progress = _Progress()
     listings = peppy_validate.refresh(progress.show)
-    progress.clear()
+    progress.line.clear()
     for listing in listings:
         say(_summary(listing), err=bool(listing.cached.problem))
         for item in listing.items:
@@ -200,27 +230,18 @@ class _Progress:
     """On a terminal, one line that is redrawn. In a log, a line now and then."""
 
     def __init__(self) -> None:
-        self._terminal = sys.stderr.isatty()
+        from ._terminal import StatusLine
+
+        self.line = StatusLine()
         self._last: tuple[Repository | None, float] = (None, -_PROGRESS_SECS)
 
     def show(self, repository: "Repository | None", text: str) -> None:
-        from shutil import get_terminal_size
-
-        from peppy_schema import printable
-
         now = time.monotonic()
         if repository != self._last[0] or not repository:
-            self.clear()
+            self.line.clear()
             say(f"{repository or 'refresh'}: {text}", err=True)
-        elif self._terminal:
-            line = f"  {printable(text)}"[: get_terminal_size().columns - 1]
-            click.echo(f"\r\x1b[K{line}", err=True, nl=False)
-        elif now - self._last[1] >= _PROGRESS_SECS:
-            say(f"  {text}", err=True)
+        elif self.line.redraws or now - self._last[1] >= _PROGRESS_SECS:
+            self.line.show(f"  {text}")
         else:
             return
         self._last = repository, now
-
-    def clear(self) -> None:
-        if self._terminal:
-            click.echo("\r\x1b[K", err=True, nl=False)

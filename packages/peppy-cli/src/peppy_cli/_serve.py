@@ -44,7 +44,13 @@ audit_option = click.option(
 @token_option
 @audit_option
 def demo(**transport: Any) -> None:
-    """Serve a simulated camera and recorder."""
+    """Serve a simulated camera and recorder.
+
+    \b
+    Examples:
+      peppy demo
+      peppy demo --port 9000 --profile tools
+    """
     _check_transport(transport)
     with serving():
         import peppy_stack
@@ -56,7 +62,7 @@ def demo(**transport: Any) -> None:
             for url in () if deployment.token else served.urls:
                 curl = _curl(url if transport["profile"] != "tools" else f"'{url}?profile=full'")
                 command = peppy_stack.claude_code_command(url)
-                click.echo(f"\nTry this:\n\n{curl}\n")
+                click.echo(f"\nTry this:\n\n{curl}\n  peppy mcp list {url}\n")
                 click.echo(
                     f"Or let a model look (other hosts: `peppy mcp config`):\n\n  {command}\n"
                 )
@@ -111,7 +117,12 @@ def run(exposures: Sequence[str], **options: Any) -> None:
 
 @click.command()
 def serve() -> None:
-    """Serve the exposures that the daemon pinned. Only `peppy stack launch` runs this."""
+    """Serve the exposures that the daemon pinned. Only `peppy stack launch` runs this.
+
+    \b
+    Example:
+      peppy stack launch mcp_camera_and_recording
+    """
     with serving():
         import peppy_stack
 

@@ -13,7 +13,12 @@ if TYPE_CHECKING:
 
 @click.group()
 def service() -> None:
-    """Run the daemon, and connect it to other machines."""
+    """Run the daemon, and connect it to other machines.
+
+    \b
+    Example:
+      peppy service serve
+    """
 
 
 @service.command()
@@ -23,6 +28,10 @@ def serve(for_one_stack: bool) -> None:
 
     `peppy stack launch` starts one by itself, so this is for a machine that takes instances from
     another, or for a service manager. PEPPY_MESSAGING_PORT sets the port of its Zenoh router.
+
+    \b
+    Example:
+      peppy service serve
     """
 
     def on_ready(daemon: "Daemon") -> None:
@@ -79,7 +88,12 @@ def federate(file: str, new: bool, name: str, listen: str | None, peers: dict[st
 
 @service.command()
 def leave() -> None:
-    """Undo `federate`: delete this machine's certificate and its list of peers."""
+    """Undo `federate`: delete this machine's certificate and its list of peers.
+
+    \b
+    Example:
+      peppy service leave
+    """
     with needs_stack():
         import peppy_stack
 

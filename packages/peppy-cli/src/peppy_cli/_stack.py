@@ -22,7 +22,12 @@ json_option = click.option("--json", "as_json", is_flag=True, help="Print JSON."
 
 @click.group()
 def stack() -> None:
-    """Check, launch, list and stop the instances of a launcher."""
+    """Check, launch, list and stop the instances of a launcher.
+
+    \b
+    Example:
+      peppy stack launch mcp_camera_and_recording
+    """
 
 
 def _launcher_options(command: _Command) -> _Command:
@@ -84,7 +89,13 @@ def launch(**options: Any) -> None:
 @stack.command("list")
 @json_option
 def list_(as_json: bool) -> None:
-    """Show the instances of the running stack, and the endpoints that they serve."""
+    """Show the instances of the running stack, and the endpoints that they serve.
+
+    \b
+    Examples:
+      peppy stack list
+      peppy stack list --json | jq -r '.instances[].endpoints[]'
+    """
     from dataclasses import asdict, replace
 
     with needs_stack():
@@ -100,7 +111,12 @@ def list_(as_json: bool) -> None:
 
 @stack.command()
 def stop() -> None:
-    """Stop the stack, servers first, and a daemon that `stack launch` started."""
+    """Stop the stack, servers first, and a daemon that `stack launch` started.
+
+    \b
+    Example:
+      peppy stack stop
+    """
     with needs_stack():
         import peppy_stack
 
