@@ -127,6 +127,14 @@ def test_a_newer_key_is_unknown_in_both_directions_and_silent_while_it_stays():
         assert (change.rule, change.at) == ("unknown-change", ("tasks", 0, "restrict"))
 
 
+def test_a_catalog_that_another_program_saved_again_is_the_same(tmp_path):
+    catalog = check_exposure(BENCH, Folders([FIXTURES])).catalog
+    value = json.loads(json.dumps(catalog.to_json()), parse_int=float)
+    path = tmp_path / "a.json"
+    path.write_text(json.dumps(value, sort_keys=True, indent="\t"), "utf-8-sig", newline="\r\n")
+    assert all_violations(diff_exposures(path, BENCH, Folders([FIXTURES]))) == []
+
+
 def test_the_report(tmp_path):
     edits = {
         f"{SPEED}.restrict.speed.max": 100,

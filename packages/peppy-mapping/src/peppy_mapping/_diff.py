@@ -77,7 +77,9 @@ def _exact(entry: dict[str, Any], formats: dict[str, MessageFormat]) -> dict[str
 
 def _endpoint(was: Published, now: Published) -> Iterator[Change]:
     root = Pair(was.value, now.value, (), "the endpoint")
-    root.settle("contracts", "call_record", *KINDS)
+    root.settle("bundle_format", "contracts", "call_record", *KINDS)
+    if root.old.get("schema_mapping_version") == root.new.get("schema_mapping_version"):
+        root.settle("schema_mapping_version")
     exposure, server = root.inner("exposure"), root.inner("server")
     exposure.settle("name", "tag")
     old, new = (f"/{side['name']}/{side['tag']}/mcp" for side in (exposure.old, exposure.new))
@@ -150,6 +152,8 @@ def _added(named: Named) -> Change:
 
 
 def _entry(old: Named, new: Named, contract_changed: bool, exact: bool) -> Iterator[Change]:
+    if exact and old.value == new.value:
+        return
     kind, pair = new.binding.kind, Pair(old.value, new.value, new.at, str(new))
     pair.settle(*(("name", "target", "member") if kind in KINDS.values() else ("tool",)))
     if kind == "resource":

@@ -40,6 +40,13 @@ class Side:
             return dict(self.document.value)
         return self.checked.catalog
 
+    @property
+    def sources(self) -> list[bytes]:
+        """All that it is derived from."""
+        contracts = self.checked.catalog.contracts.values() if self.checked.catalog else ()
+        documents = (self.document, *(contract.document for contract in contracts))
+        return [document.content for document in documents if document]
+
 
 def diff_exposures(
     old: str | os.PathLike[str],
@@ -59,6 +66,8 @@ def diff_exposures(
 def compare(old: Side | None, new: Side) -> Checked:
     """Of sides with no error. With no `old`, all is new."""
     assert new.document and new.published
+    if old and old.sources == new.sources:  # As most of a hub is.
+        return replace(new.checked, violations=(), catalog=None)
     changes = diff_catalogs(old.published if old else None, new.published)
     if catalog := new.checked.catalog:
         targets = list(catalog.contracts)

@@ -61,9 +61,9 @@ def _exposures(hub: Folder, resolver: Resolver) -> Iterator[Side]:
     for item in hub.items:
         if item.kind == "mcp_exposure" and item.document:
             checked, exposure = check_document(item.document, resolver)
-            claims = hub.claims.get((item.kind, item.identity or ""), [item])
-            rival = claims[-1] if item is claims[0] else claims[0]
-            if differ(item, rival):  # Which of them is served cannot be told.
+            claims = hub.claims.get((item.kind, item.identity or ""), [])
+            # Which of two is served cannot be told.
+            if rival := next((other for other in claims if differ(item, other)), None):
                 violations = (*checked.violations, claimed_twice(item, rival))
                 checked = replace(checked, violations=violations, catalog=None)
             yield Side.of(checked, exposure)
