@@ -49,6 +49,8 @@ def scripted(answer):
     class Handler(BaseHTTPRequestHandler):
         def do_POST(self):
             method = json.loads(self.rfile.read(int(self.headers["content-length"])))["method"]
+            if method == "subscriptions/listen":
+                return
             seen.append(method)
             result = {"tools": [{"name": "go"}]} if method == "tools/list" else answer(method)
             if result is not None:

@@ -111,7 +111,7 @@ def test_call_takes_its_arguments_from_standard_input(url):
         (("call", "URL", "rig.go", LABEL, "-o", "absent/a.jpg"), 2, "not in a folder"),
         (("list", "URL/more"), 1, "HTTP 404: no endpoint here"),
         (("list", "127.0.0.1"), 2, "is not a URL"),
-        (("list", "FREE"), 1, "is the server running?"),
+        (("list", "FREE"), 1, "no server listens at"),
     ],
     ids=lambda value: value if isinstance(value, str) else "",
 )
@@ -168,6 +168,18 @@ def test_a_signal_or_a_closed_pipe_cancels_the_goal(url, robot, end):
         assert process.wait(20) and robot.stopped.is_set()
 
 
+def test_a_server_that_stops_says_how_the_goal_ended(router, network):
+    with (
+        rig_provider(network),
+        serving(*linked(router)) as server,
+        running(PEPPY, "mcp", "call", server.url, "rig.go", LABEL) as process,
+    ):
+        assert "progress" in process.stderr.readline()
+        server.terminate()
+        assert "the server is shutting down; the goal has stopped" in process.stderr.read()
+        assert process.wait(20) == 1
+
+
 def test_the_token(tmp_path):
     (file := tmp_path / "token").write_text("s3cret\n")
     with serving("demo", "--token-file", file) as demo:
@@ -179,6 +191,6 @@ def test_the_token(tmp_path):
 
 
 def test_a_shell_completes_names(url):
-    words = {"COMP_WORDS": f"peppy mcp call {url} rig.s", "COMP_CWORD": "4"}
+    words = {"COMP_WORDS": f"peppy mcp call {url.replace(':', ' : ')} rig.s", "COMP_CWORD": "8"}
     done = peppy(env=os.environ | words | {"_PEPPY_COMPLETE": "bash_complete"})
     assert done.stdout.split() == ["plain,rig.speed", "plain,rig.status"]

@@ -30,7 +30,9 @@ def _offer_files() -> None:
 
     class WithFiles(shells.ShellComplete):
         def get_completions(self, args: list[str], incomplete: str) -> list[shells.CompletionItem]:
-            found = super().get_completions(args, incomplete)
+            # bash makes each colon of a URL a word of its own.
+            words = "\0".join(args).replace("\0:\0", ":").split("\0") if args else []
+            found = super().get_completions(words, incomplete)
             return found or [shells.CompletionItem(incomplete, type="file")]
 
     for base in (shells.BashComplete, shells.ZshComplete, shells.FishComplete):

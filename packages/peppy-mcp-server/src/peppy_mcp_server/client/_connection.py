@@ -113,7 +113,7 @@ class Connection:
         try:
             connection.connect()
         except ConnectionRefusedError:
-            raise NotConnected(f"nothing listens at {where}; is the server running?") from None
+            raise NotConnected(f"no server listens at {where}") from None
         except (OSError, UnicodeError) as error:
             connection.close()
             raise NotConnected(f"cannot connect to {where}: {error}") from None

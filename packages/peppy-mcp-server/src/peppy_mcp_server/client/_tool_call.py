@@ -8,7 +8,7 @@ and our learning its id, and no prompt or stalled terminal can hold up a cancel.
 import threading
 import time
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import closing, suppress
 from queue import Empty, SimpleQueue
 from typing import Any, NamedTuple, Self
 
@@ -46,6 +46,7 @@ class ToolCall:
         self._answers: SimpleQueue[tuple[str, bool] | None] = SimpleQueue()
         self._cancelled_at: float | None = None
         self._task_id: str | None = None
+        self._announced_end: Any = None
         self._told: set[str] = set()
         self._progress = ""
         self._outcome: Answer | ClientError | None = None
@@ -127,6 +128,7 @@ class ToolCall:
         if result.get("resultType") != "task":
             return result
         self._task_id = result["taskId"]
+        threading.Thread(target=self._listen, name="task", daemon=True).start()
         cause = ""
         try:
             with understood():
@@ -143,7 +145,7 @@ class ToolCall:
         """The task once it has ended, or `None` once it is to be cancelled."""
         pause = _FIRST_POLL_SECS
         while self._cancelled_at is None:
-            if _has_ended(task := self._task("get")):
+            if _has_ended(task := self._state()):
                 return task
             self._tell(task)
             try:
@@ -169,10 +171,10 @@ class ToolCall:
         while time.monotonic() - self._cancelled_at < self._connection.timeout - 2 * _TURN_SECS:
             try:
                 with understood():
-                    if not sent:
+                    if not (sent or self._announced_end):
                         self._task("cancel")
                         sent = True
-                    if _has_ended(task := self._task("get")):
+                    if _has_ended(task := self._state()):
                         return task
                     self._tell(task)
             except ClientError as error:
@@ -197,6 +199,23 @@ class ToolCall:
                 }:
                     raise ClientError("the task asks for more than a confirmation")
                 self._events.put(Question(key, str(request["params"]["message"])))
+
+    def _listen(self) -> None:
+        """Polls would learn of the end later, and from a server that is stopping never."""
+        wanted = {"notifications": {"taskIds": [self._task_id]}}
+        with (
+            suppress(ClientError),
+            understood(),
+            closing(self._connection.send("subscriptions/listen", wanted, patient=True)) as reply,
+        ):
+            for message in reply:
+                if message.get("method") == "notifications/tasks" and _has_ended(message["params"]):
+                    self._announced_end = message["params"]
+                    self._answers.put(None)
+                    return
+
+    def _state(self) -> Any:
+        return self._announced_end or self._task("get")
 
     def _task(self, verb: str, **params: Any) -> Any:
         return self._connection.request(f"tasks/{verb}", {"taskId": self._task_id, **params})
