@@ -42,12 +42,13 @@ class Terminal:
 
 
 @contextmanager
-def on_a_terminal(*arguments, **variables):
+def on_a_terminal(*arguments, program=PEPPY, cwd=None, **variables):
     ours, theirs = pty.openpty()
     environment = {k: v for k, v in os.environ.items() if k != "NO_COLOR"} | {"TERM": "xterm"}
     with subprocess.Popen(
-        [PEPPY, *map(str, arguments)],
+        [program, *map(str, arguments)],
         **dict.fromkeys(("stdin", "stdout", "stderr"), theirs),
+        cwd=cwd,
         env=environment | variables,
         start_new_session=True,
         preexec_fn=lambda: fcntl.ioctl(0, termios.TIOCSCTTY),
