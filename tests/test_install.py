@@ -82,7 +82,8 @@ def test_the_command_alone_checks_documents_and_names_the_extra_for_serving(tmp_
     assert peppy("mcp", "catalog", *bench, program=program).returncode == 0
     launcher = (LAUNCHER, "--contracts", EXAMPLES)
     assert peppy("stack", "resolve", *launcher, program=program).returncode == 0
-    for command in (["demo"], ["mcp", "run", *bench, "--mock"], ["stack", "launch", *launcher]):
+    serves = (["demo"], ["mcp", "run", *bench, "--mock"], ["zenoh", "mcp"])
+    for command in (*serves, ["stack", "launch", *launcher]):
         done = peppy(*command, program=program)
         assert done.returncode == 1 and "peppy-cli[serve]" in done.stderr
 

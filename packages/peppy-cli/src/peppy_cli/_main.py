@@ -16,6 +16,7 @@ from ._serve import demo, run, serve
 from ._service import service
 from ._stack import stack
 from ._writing import diff, new
+from ._zenoh import zenoh
 
 
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
@@ -37,6 +38,7 @@ main.add_command(node)
 main.add_command(repo)
 main.add_command(service)
 main.add_command(stack)
+main.add_command(zenoh)
 mcp.add_command(catalog)
 mcp.add_command(check)
 mcp.add_command(config)

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from ._links import Link, check_network
     from ._serving import Deployment, Served, mocks, run, serve
     from ._token import configured_token
+    from ._topic_decoder import topic_decoder
 
 # Loaded when first used, so that neither `stack list` nor a simulated node loads a web server.
 _MODULES = {
@@ -48,6 +49,7 @@ _MODULES = {
     "stdio_config": "_hosts",
     "stop": "_daemon.client",
     "takes_url": "_hosts",
+    "topic_decoder": "_topic_decoder",
     "url_config": "_hosts",
 }
 
@@ -79,6 +81,7 @@ __all__ = [
     "stdio_config",
     "stop",
     "takes_url",
+    "topic_decoder",
     "url_config",
 ]
 

@@ -8,7 +8,7 @@ from ._core import Core, Lifecycle
 from ._discovery import Found, Survey, can_be_probed
 from ._errors import BadMessage, NoAnswer, Refused, Unreachable, WireError
 from ._goal import Goal
-from ._keys import Address
+from ._keys import Address, topic_of
 from ._node import Node, stop_signals
 from ._provider import Provider
 from ._sent_goal import Ending, Outcome, SentGoal
@@ -60,4 +60,5 @@ __all__ = [
     "send_control",
     "still_closing",
     "stop_signals",
+    "topic_of",
 ]

@@ -1,6 +1,7 @@
 """Zenoh key expressions, as Peppy spells them."""
 
 from dataclasses import dataclass
+from itertools import islice, product
 from typing import Literal
 
 from peppy_schema import Contract, is_addressable, is_name
@@ -16,6 +17,8 @@ CONSUMERS = "consumer_liveliness"
 # A consumer also publishes under this. A congested link can fail and yet keep its tokens alive.
 PULSES = "consumer_pulse"
 PULSE_SECS = 1.0
+
+_MAX_SPELLINGS = 64
 
 
 @dataclass(frozen=True, slots=True)
@@ -110,3 +113,15 @@ def caller_of(selector: str, producer: Address) -> tuple[str, str] | None:
 def sender_of(key: str) -> tuple[str, ...]:
     """The core node and instance that a sample or a reply claims to come from."""
     return tuple(key.split("/", 4)[1:4:2])
+
+
+def topic_of(key: str) -> tuple[list[str], str] | None:
+    """The contracts that a sample's key may name, in any namespace, and its topic.
+
+    There may be several, since a key spells each `-` of a tag as `_`.
+    """
+    match key.split("/"):
+        case [*_, _, _, _, _, "topic", "contract", name, tag, _, topic]:
+            tags = product(*("_-" if letter == "_" else letter for letter in tag))
+            return [f"{name}:{''.join(each)}" for each in islice(tags, _MAX_SPELLINGS)], topic
+    return None
