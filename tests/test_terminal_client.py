@@ -109,6 +109,7 @@ def test_call_takes_its_arguments_from_standard_input(url):
         (("call", "URL", "rig.speed", '{"speed": 1, "speed": 9}'), 2, "given twice"),
         (("call", "URL", "rig.speed", "[1]"), 2, "no object"),
         (("call", "URL", "rig.go", LABEL, "-o", "absent/a.jpg"), 2, "not in a folder"),
+        (("read", "URL", "rig.view", "-o", "-"), 2, "name a file"),
         (("list", "URL/more"), 1, "HTTP 404: no endpoint here"),
         (("list", "127.0.0.1"), 2, "is not a URL"),
         (("list", "FREE"), 1, "no server listens at"),

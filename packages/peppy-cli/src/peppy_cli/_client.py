@@ -32,7 +32,9 @@ def _checked_url(context: click.Context, argument: click.Parameter, url: str) ->
 
 def _checked_output(context: click.Context, option: click.Parameter, path: str | None) -> Any:
     """Now, since a tool cannot be called again for the picture that it gave."""
-    if path is not None and not os.path.exists(path):
+    if path == "-":
+        raise click.BadParameter("name a file; without this option, the JSON holds the picture")
+    if path is not None and (os.path.isfile(path) or not os.path.exists(path)):
         folder = os.path.dirname(os.path.realpath(path))
         if not (path and os.path.isdir(folder) and os.access(folder, os.W_OK)):
             raise click.BadParameter(f"{path!r} is not in a folder that can be written")

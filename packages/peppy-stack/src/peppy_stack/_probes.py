@@ -149,10 +149,9 @@ class Probes:
 
 
 def _listing(contract: Contract, found: Collection[Found], network: Network) -> str:
-    where = f"we are in namespace `{network.namespace}` on {', '.join(network.endpoints)}"
+    where = f"we are in namespace `{network.namespace}` on router {', '.join(network.endpoints)}"
     if not found:
-        nobody = f"no instance in any namespace implements `{contract.identity}`"
-        return f"{where}, where {nobody}; is that the provider's router?"
+        return f"{where}, where no instance in any namespace implements `{contract.identity}`"
     ordered = sorted(found, key=lambda f: (f.namespace != network.namespace, str(f.address)))
     names = [
         f"{address}{'' if namespace == network.namespace else f' in namespace `{namespace}`'}"
