@@ -98,7 +98,7 @@ async def test_bad_arguments_are_all_listed_and_nothing_runs(host):
 
 @pytest.mark.parametrize(
     ("how", "message"),
-    [("fail", "no luck"), ("late", "`act` timed out"), ("bug", "internal error")],
+    [("fail", "no luck"), ("late", "internal error"), ("bug", "internal error")],
 )
 async def test_a_failure_is_an_internal_error(host, how, message):
     async with host.serving():

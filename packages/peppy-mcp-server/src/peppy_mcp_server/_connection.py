@@ -2,6 +2,7 @@
 
 It gathers headers without end, waits for ever for a request that has stalled, and keeps any amount
 of unread answers. And behind a pipelined request it misses a disconnect, which must cancel a goal.
+It also sends the head and the body of a response apart, which wakes the client twice.
 """
 
 import asyncio
@@ -11,8 +12,26 @@ from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
 
 from ._limits import HEAD_TOO_LARGE, MAX_HEAD_BYTES, MAX_HELD_BYTES
 
+ON_LOST = "peppy.on_lost"
+"""The key in a scope of a function to call on a disconnect. Waiting in `receive` costs a task."""
+
 _MAX_PIPELINED = 100
 _SILENCE_SECS = 30
+
+
+class _WholeResponses:
+    """Stands for the transport, and holds a head back until the body that it announces is there."""
+
+    def __init__(self, connection: "Connection") -> None:
+        self._connection, self._transport = connection, connection.transport
+        self.close, self.is_closing = self._transport.close, self._transport.is_closing
+        self._held: list[bytes] = []
+
+    def write(self, data: bytes) -> None:
+        self._held.append(data)
+        if not self._connection._answering.expected_content_length:
+            held, self._held = self._held, []
+            self._transport.writelines(held)
 
 
 class Connection(HttpToolsProtocol):
@@ -25,6 +44,7 @@ class Connection(HttpToolsProtocol):
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
+        self._whole_responses = _WholeResponses(self)
         self._expect_more()
 
     def data_received(self, data: bytes) -> None:
@@ -51,6 +71,8 @@ class Connection(HttpToolsProtocol):
     def on_message_complete(self) -> None:
         self._incomplete = False
         super().on_message_complete()
+        if not self.pipeline:  # A large body pauses it, and only a read shows a disconnect.
+            self.flow.resume_reading()
 
     def pause_writing(self) -> None:
         """Those who have not read for longest make room."""
@@ -69,9 +91,13 @@ class Connection(HttpToolsProtocol):
         self._expect_more()
         self.cycle = self._answering  # It tells only this one, by default the newest.
         super().connection_lost(exc)
+        if self.cycle and ON_LOST in self.cycle.scope:
+            self.cycle.scope[ON_LOST]()
 
     def _start_asgi_task(self, cycle: Any, app: Any) -> None:
         self._answering = cycle
+        if cycle.scope["method"] == "POST":
+            cycle.transport = self._whole_responses
         super()._start_asgi_task(cycle, app)
 
     def _expect_more(self) -> None:

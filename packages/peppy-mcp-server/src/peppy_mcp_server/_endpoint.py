@@ -16,6 +16,7 @@ from peppy_schema import CallRecord, Message
 
 from ._audit import Audit, Event, Record, Trail
 from ._calls import Call, Caller, Denied, Middleware, consult
+from ._interruptible import Interruptible
 from ._jsonrpc import INVALID_PARAMS, REFUSED, RpcError, decode_message, encode, without
 from ._limits import MAX_OPEN, busy
 from ._offload import convert
@@ -58,7 +59,7 @@ class Endpoint:
         self.audit = Audit(catalog, self.clock, on_event)
         self._bridges, self._middleware = bridges, middleware
         self._closing = False
-        self._calls: set[asyncio.Timeout] = set()
+        self._calls: set[Interruptible] = set()
 
         # The catalog never changes, so its views are made once and its lists encoded once.
         self.tools = cache(lambda profile: tools_of(catalog, profile))
@@ -123,7 +124,7 @@ class Endpoint:
         """Refuse new calls, cancel every goal, wait a little for the stops, and end streams."""
         self._closing = True
         for call in self._calls:
-            call.reschedule(asyncio.get_running_loop().time() + 0.5)
+            asyncio.get_running_loop().call_later(0.5, call.interrupt)
         await self.tasks.halt_all(SHUTTING_DOWN, _SHUTDOWN_WAIT_MS)
         self.subscriptions.end_all()
 
@@ -177,12 +178,10 @@ class Endpoint:
             raise Denied("busy", busy(MAX_OPEN, "calls in flight"))
         if tool.entry.operation == "mutating":
             trail.put_on_record()
-        call = asyncio.timeout(None)  # Set only by `close`.
-        self._calls.add(call)
+        self._calls.add(call := Interruptible())  # Only by `close`.
         try:
-            async with call:
+            with call:
                 return await tool.call(request)
-        except TimeoutError:
             return tool.unanswered(SHUTTING_DOWN, "shutting_down")
         finally:
             self._calls.remove(call)

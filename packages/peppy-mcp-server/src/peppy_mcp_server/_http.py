@@ -1,6 +1,7 @@
 """Streamable HTTP as an ASGI application: admits and routes a request."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from urllib.parse import parse_qsl
 
 from starlette.requests import ClientDisconnect
@@ -61,7 +62,7 @@ class HttpApp:
             await send_reply(send, reply, _REFUSAL_HEADERS.get(error.status, []))
 
     def _check_access(self, headers: Headers) -> None:
-        if sum(map(len, (*headers, *headers.values()))) > MAX_HEAD_BYTES:
+        if len(b"".join(headers)) + len(b"".join(headers.values())) > MAX_HEAD_BYTES:
             raise invalid_request(HEAD_TOO_LARGE, 431)
         if objection := self._guard.objection(headers):
             raise invalid_request(objection, 403)
@@ -71,16 +72,22 @@ class HttpApp:
             )
 
     def _profile_of(self, query: bytes, endpoint: Endpoint) -> Profile:
-        pairs = parse_qsl(query.decode("latin-1"), keep_blank_values=True) if query else ()
-        named = {value for key, value in pairs if key == "profile"} or {self._profile}
-        profile = next((profile for profile in PROFILES if named == {profile}), None)
-        if profile is None:
-            raise invalid_request("`profile` must be `full` or `tools`")
+        profile = _named_profile(query) or self._profile
         try:
             endpoint.tools(profile)
         except ProfileRefused as error:
             raise invalid_request(str(error)) from None
         return profile
+
+
+@lru_cache(maxsize=16)
+def _named_profile(query: bytes) -> Profile | None:
+    pairs = parse_qsl(query.decode("latin-1"), keep_blank_values=True)
+    named = {value for key, value in pairs if key == "profile"}
+    profile = next((profile for profile in PROFILES if named == {profile}), None)
+    if named and profile is None:
+        raise invalid_request("`profile` must be `full` or `tools`")
+    return profile
 
 
 async def _on_session(method: str, protocol: Protocol, exchange: HttpExchange) -> Reply:

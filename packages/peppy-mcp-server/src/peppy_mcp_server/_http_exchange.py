@@ -1,20 +1,17 @@
 """The response to one HTTP request: JSON, or an event stream once there is more than the reply."""
 
 import asyncio
-from collections.abc import AsyncIterator, Awaitable, Coroutine
-from typing import Any
+from collections.abc import AsyncIterator, Awaitable
 
 from sse_starlette import EventSourceResponse
 from starlette.types import Receive, Scope, Send
 
 from ._calls import Origin
+from ._connection import ON_LOST
 from ._exchange import Exchange, Reply
 from ._headers import SESSION, Headers
+from ._interruptible import Interruptible
 from ._profiles import Profile
-from ._sessions import interrupt
-
-# Watching for a disconnect costs a task, and most requests are answered sooner than this.
-_WATCH_AFTER_SECS = 0.02
 
 
 class HttpExchange(Exchange):
@@ -26,26 +23,25 @@ class HttpExchange(Exchange):
         super().__init__(profile, origin_of(scope, headers), headers, None)
         self._asgi = scope, receive, send
         self._events: asyncio.Queue[bytes | None] | None = None
-        self._connected = asyncio.timeout(None)
-        self._watcher: asyncio.Task[Any] | None = None
+        self._connected = Interruptible()
+        self._streaming: asyncio.Task[None] | None = None
 
     async def respond(self, work: Awaitable[Reply]) -> None:
         """Send the reply that `work` gives. It is cancelled if the client goes away."""
-        loop = asyncio.get_running_loop()
-        self._timer = loop.call_later(_WATCH_AFTER_SECS, lambda: self._watch(self._disconnect()))
+        scope, _, send = self._asgi
+        scope[ON_LOST] = self._connected.interrupt
         try:
-            async with self._connected:
+            with self._connected:
                 reply = await work
                 if self._events:
                     self._events.put_nowait(reply.body)
                     self._events.put_nowait(None)
                     await asyncio.Future()  # The stream's end interrupts this.
-        except TimeoutError:
-            return
+                session = [(SESSION, self.session.id.encode())] if self.session else []
+                await send_reply(send, reply, session)
         finally:
-            self._stop_watching()
-        session = [(SESSION, self.session.id.encode())] if self.session else []
-        await send_reply(self._asgi[2], reply, session)
+            if self._streaming:
+                self._streaming.cancel()
 
     def send(self, message: bytes) -> None:
         self._stream().put_nowait(message)
@@ -60,26 +56,10 @@ class HttpExchange(Exchange):
     def _stream(self) -> asyncio.Queue[bytes | None]:
         if self._events is None:
             self._events = asyncio.Queue()
-            self._watch(EventSourceResponse(_framed(self._events), sep="\n")(*self._asgi))
+            response = EventSourceResponse(_framed(self._events), sep="\n")
+            self._streaming = asyncio.create_task(response(*self._asgi))
+            self._streaming.add_done_callback(lambda _: self._connected.interrupt())
         return self._events
-
-    async def _disconnect(self) -> None:
-        await self._asgi[1]()  # The body has been read, so only a disconnect can follow.
-
-    def _watch(self, until_closed: Coroutine[Any, Any, None]) -> None:
-        self._stop_watching()
-        self._watcher = asyncio.create_task(until_closed)
-        self._watcher.add_done_callback(self._on_closed)
-
-    def _stop_watching(self) -> None:
-        self._timer.cancel()
-        if self._watcher:
-            self._watcher.cancel()
-            self._watcher = None
-
-    def _on_closed(self, watcher: asyncio.Task[Any]) -> None:
-        if watcher is self._watcher:
-            interrupt(self._connected)
 
 
 async def send_reply(send: Send, reply: Reply, headers: list[tuple[bytes, bytes]]) -> None:

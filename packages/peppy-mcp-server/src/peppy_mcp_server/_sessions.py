@@ -1,6 +1,5 @@
 """What is remembered of one client: over stdio always, and over HTTP from its `initialize` on."""
 
-import asyncio
 import secrets
 from collections import deque
 from collections.abc import Awaitable, Callable
@@ -8,6 +7,7 @@ from itertools import count
 from typing import Any, TypeVar
 
 from ._endpoint import Endpoint
+from ._interruptible import Interruptible
 from ._jsonrpc import INTERNAL_ERROR, RequestId, RpcError, invalid_request
 from ._limits import MAX_OPEN, SESSION_IDLE_MS, busy
 
@@ -26,7 +26,7 @@ class Session:
         self.question_ids = count(1)
         self._cancelled_early: deque[RequestId | None] = deque(maxlen=64)
         self._clock = endpoint.clock
-        self._running: dict[asyncio.Timeout, RequestId | None] = {}
+        self._running: dict[Interruptible, RequestId | None] = {}
         self.touch()
 
     @property
@@ -38,12 +38,11 @@ class Session:
 
     async def run(self, request_id: RequestId | None, work: Awaitable[_T]) -> _T | None:
         """`None` if the client cancels the request or ends the session first."""
-        scope = asyncio.timeout(None)
+        scope = Interruptible()
         self._running[scope] = request_id
         try:
-            async with scope:
+            with scope:
                 return await work
-        except TimeoutError:
             return None
         finally:
             del self._running[scope]
@@ -53,7 +52,7 @@ class Session:
         """Over HTTP a cancel can overtake its request."""
         scopes = [scope for scope, running in self._running.items() if running == request_id]
         for scope in scopes:
-            interrupt(scope)
+            scope.interrupt()
         if may_be_early and not scopes:
             self._cancelled_early.append(request_id)
 
@@ -65,7 +64,7 @@ class Session:
     def end(self) -> None:
         self.updates.clear()
         for scope in self._running:
-            interrupt(scope)
+            scope.interrupt()
 
 
 class Sessions:
@@ -95,9 +94,3 @@ class Sessions:
     def end(self, session: Session) -> None:
         del self._by_id[session.id]
         session.end()
-
-
-def interrupt(scope: asyncio.Timeout) -> None:
-    """End the block of an `asyncio.timeout(None)` now."""
-    if not scope.expired():
-        scope.reschedule(0)

@@ -1,7 +1,7 @@
 """An endpoint for another package's own tools, which are plain functions and need no catalog."""
 
 import asyncio
-from collections.abc import Awaitable, Callable, Iterable, Mapping
+from collections.abc import Callable, Coroutine, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -32,7 +32,7 @@ class PlainTool:
     name: str
     description: str
     input_schema: dict[str, Any]
-    run: Callable[[dict[str, Any]], Awaitable[str]]
+    run: Callable[[dict[str, Any]], Coroutine[Any, Any, str]]
     """From arguments that fit the schema to the text of the answer. Raises `ToolFailed`.
 
     It is cancelled when the client cancels the call or leaves.
@@ -73,7 +73,7 @@ class Toolbox(Endpoint):
         if invalid.issues:
             denied = Denied("invalid_arguments", f"invalid arguments for `{name}`", invalid)
             return ToolResult(str(denied), denied.code, denied.issues)
-        work = asyncio.create_task(_run(self._plain[name], given))
+        work = asyncio.create_task(self._plain[name].run(given))
         self._running.add(work)
         work.add_done_callback(self._running.discard)
         try:
@@ -95,13 +95,6 @@ class Toolbox(Endpoint):
     def _tool_list(self, profile: Profile, unknown_keys: frozenset[str]) -> msgspec.Raw:
         described = (_describe(tool) for tool in self._plain.values())
         return msgspec.Raw(encode([without(unknown_keys, tool) for tool in described]))
-
-
-async def _run(tool: PlainTool, arguments: dict[str, Any]) -> str:
-    try:
-        return await tool.run(arguments)
-    except TimeoutError:  # A session would take it for the client's cancel, and not answer.
-        raise ToolFailed(f"`{tool.name}` timed out") from None
 
 
 def _issue(error: jsonschema_rs.ValidationError) -> Issue:

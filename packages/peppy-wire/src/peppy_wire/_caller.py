@@ -8,8 +8,8 @@ then send once.
 import asyncio
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import zenoh
 
@@ -19,7 +19,8 @@ from . import _envelopes as envelopes
 from ._codec import Codec
 from ._errors import BadMessage, NoAnswer, Refused, Unreachable
 from ._keys import Address, Member
-from ._session import Network, as_bytes, bounded, close_session, direct, open_session
+from ._loop import call_soon, on_loop
+from ._session import Network, as_bytes, bounded, close_session, open_session
 from ._worker import Worker
 
 QUERY_OPTIONS: dict[str, Any] = {
@@ -51,8 +52,7 @@ def close_channels(*channels: Channel) -> None:
     close_session(*(channel.session for channel in channels))
 
 
-@dataclass(frozen=True, slots=True)
-class Answer:
+class Answer(NamedTuple):
     """How a query ended. `kind` is empty if no answer came."""
 
     kind: bytes = b""
@@ -60,6 +60,31 @@ class Answer:
     timed_out: bool = False
     unsent: Exception | None = None
     unreadable: BadMessage | None = None
+
+
+_NO_ANSWER, _TIMED_OUT = Answer(), Answer(timed_out=True)
+
+
+class _Query:
+    """One request on its way. All of this runs on the event loop."""
+
+    def __init__(self, loop: asyncio.AbstractEventLoop, timeout: float) -> None:
+        self.answer: asyncio.Future[Answer] = loop.create_future()
+        self._timer = loop.call_later(timeout, self.settle, _TIMED_OUT)
+
+    def take(self, reply: zenoh.Reply) -> None:
+        if (sample := reply.ok) is not None:
+            kind = as_bytes(sample.attachment)[:2]
+            if kind in (envelopes.RESPONSE, envelopes.HANDLER_ERROR):
+                try:
+                    self.settle(Answer(kind, bounded(sample.payload)))
+                except BadMessage as error:
+                    self.settle(Answer(unreadable=error))
+
+    def settle(self, answer: Answer = _NO_ANSWER) -> None:
+        self._timer.cancel()
+        if not self.answer.done():
+            self.answer.set_result(answer)
 
 
 class Caller:
@@ -73,13 +98,18 @@ class Caller:
         # Only asked whether a provider matches: a querier's timeout cannot vary by request.
         self._querier: Any = self._session.declare_querier(self._key, **QUERY_OPTIONS)
         self._changed = asyncio.Event()
-        self._querier.declare_matching_listener(
-            direct(lambda _: call_soon(self._loop, self._changed.set))
-        )
+        self._had_provider = False
+        """Nothing has changed since Zenoh last said so. Asking it costs a turn at the GIL."""
+        self._querier.declare_matching_listener(on_loop(self._loop, self._on_change))
 
     @property
     def has_provider(self) -> bool:
-        return bool(self._querier.matching_status.matching)
+        self._had_provider = bool(self._querier.matching_status.matching)
+        return self._had_provider
+
+    def _on_change(self, _: zenoh.MatchingStatus) -> None:
+        self._had_provider = False
+        self._changed.set()
 
     def close(self) -> None:
         with suppress(zenoh.ZError):
@@ -87,7 +117,7 @@ class Caller:
 
     async def request(self, payload: Callable[[], bytes], timeout: float) -> bytes:
         """Raises `Unreachable`, `NoAnswer`, `Refused`, or what `payload` raises."""
-        if not self.has_provider:
+        if not (self._had_provider or self.has_provider):
             try:
                 async with asyncio.timeout(min(timeout, _LONGEST_TIMEOUT)) as waiting:
                     await self.wait_for_provider()
@@ -103,51 +133,27 @@ class Caller:
 
     def send(self, payload: Callable[[], bytes], timeout: float) -> asyncio.Future[Answer]:
         """`payload` runs when the request's turn comes, and raises to withhold it."""
-        future: asyncio.Future[Answer] = self._loop.create_future()
         timeout = min(max(timeout, 0), _LONGEST_TIMEOUT)
-        answered = False
+        query = _Query(self._loop, timeout)
+        self._sender.submit(partial(self._transmit, query, payload, timeout))
+        return query.answer
 
-        def settle(answer: Answer) -> None:
-            timer.cancel()
-            if not future.done():
-                future.set_result(answer)
-
-        def on_reply(reply: zenoh.Reply) -> None:
-            nonlocal answered
-            if (sample := reply.ok) is not None:
-                kind = as_bytes(sample.attachment)[:2]
-                if kind in (envelopes.RESPONSE, envelopes.HANDLER_ERROR):
-                    answered = True
-                    try:
-                        answer = Answer(kind, bounded(sample.payload))
-                    except BadMessage as error:
-                        answer = Answer(unreadable=error)
-                    call_soon(self._loop, settle, answer)
-
-        def on_end() -> None:
-            if not answered:
-                call_soon(self._loop, settle, Answer())
-
-        def transmit() -> None:
-            try:
-                data = payload()
-                if not future.done():  # Its caller may have given up while it waited.
-                    self._session.get(
-                        self._key,
-                        direct(on_reply, on_end),
-                        payload=data,
-                        attachment=envelopes.REQUEST,
-                        timeout=timeout + _ZENOH_TIMEOUT_MARGIN,
-                        **QUERY_OPTIONS,
-                    )
-            except zenoh.ZError:
-                on_end()
-            except Exception as error:
-                call_soon(self._loop, settle, Answer(unsent=error))
-
-        timer = self._loop.call_later(timeout, settle, Answer(timed_out=True))
-        self._sender.submit(transmit)
-        return future
+    def _transmit(self, query: _Query, payload: Callable[[], bytes], timeout: float) -> None:
+        try:
+            data = payload()
+            if not query.answer.done():  # Its caller may have given up while it waited.
+                self._session.get(
+                    self._key,
+                    on_loop(self._loop, query.take, query.settle),
+                    payload=data,
+                    attachment=envelopes.REQUEST,
+                    timeout=timeout + _ZENOH_TIMEOUT_MARGIN,
+                    **QUERY_OPTIONS,
+                )
+        except zenoh.ZError:
+            call_soon(self._loop, query.settle)
+        except Exception as error:
+            call_soon(self._loop, query.settle, Answer(unsent=error))
 
     async def response(self, answer: Answer) -> bytes:
         """The payload of a response. Raises as `request` does."""
@@ -159,6 +165,7 @@ class Caller:
             raise error
         if answer.timed_out:
             raise NoAnswer(f"provider {self._producer} did not answer", timed_out=True)
+        self._had_provider = False
         raise NoAnswer(await self.loss(), timed_out=False)
 
     def unreachable(self) -> Unreachable:
@@ -182,9 +189,3 @@ async def decoded(codec: Codec, payload: bytes) -> Message:
     if len(payload) > _LARGE_PAYLOAD:
         return await asyncio.to_thread(codec.decode, payload)
     return codec.decode(payload)
-
-
-def call_soon(loop: asyncio.AbstractEventLoop, callback: Any, *args: Any) -> None:
-    """From another thread, which can outlive the loop."""
-    with suppress(RuntimeError):
-        loop.call_soon_threadsafe(callback, *args)

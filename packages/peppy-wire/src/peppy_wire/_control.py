@@ -15,8 +15,9 @@ from typing import Any
 
 import zenoh
 
-from ._caller import QUERY_OPTIONS, call_soon
+from ._caller import QUERY_OPTIONS
 from ._errors import Unreachable
+from ._loop import on_loop
 from ._session import (
     DEFAULT_NAMESPACE,
     TLS_OPEN_SECS,
@@ -26,7 +27,6 @@ from ._session import (
     RouterUnreachable,
     as_bytes,
     close_session,
-    direct,
     open_session,
 )
 
@@ -50,8 +50,8 @@ class ControlService(Router):
         loop = asyncio.get_running_loop()
         self._gone: dict[str, asyncio.Event] = {}
         key = f"{DEFAULT_NAMESPACE}/{_KEY}/*"
-        self._session.declare_queryable(key, direct(partial(call_soon, loop, self._accept)))
-        tokens = direct(partial(call_soon, loop, self._on_token))
+        self._session.declare_queryable(key, on_loop(loop, self._accept))
+        tokens = on_loop(loop, self._on_token)
         self._session.liveliness().declare_subscriber(key, tokens)
 
     def _on_token(self, sample: zenoh.Sample) -> None:
@@ -83,17 +83,14 @@ async def send_control(
 ) -> None:
     """Return when the replies end, as they also do if the link breaks. Raises `Unreachable`."""
     session = await asyncio.to_thread(_connect, address, credentials)
-    loop = asyncio.get_running_loop()
     replies: asyncio.Queue[zenoh.Reply | None] = asyncio.Queue()
-
-    def put(reply: zenoh.Reply | None = None) -> None:
-        call_soon(loop, replies.put_nowait, reply)
-
+    put = replies.put_nowait
+    handler = on_loop(asyncio.get_running_loop(), put, partial(put, None))
     key = f"{_KEY}/{secrets.token_hex(8)}"
     options: dict[str, Any] = {"payload": request, "timeout": _TIMEOUT, **QUERY_OPTIONS}
     try:
         with suppress(zenoh.ZError), session.liveliness().declare_token(key):
-            await asyncio.to_thread(lambda: session.get(key, direct(put, put), **options))
+            await asyncio.to_thread(lambda: session.get(key, handler, **options))
             while reply := await replies.get():
                 if reply.ok:
                     on_reply(reply.ok.payload.to_bytes())

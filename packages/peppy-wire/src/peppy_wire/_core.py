@@ -7,10 +7,11 @@ from contextlib import suppress
 import zenoh
 
 from . import _envelopes as envelopes
-from ._caller import Caller, Channel, call_soon, close_channels
+from ._caller import Caller, Channel, close_channels
 from ._errors import WireError
 from ._keys import PRESENCE, Address, Member
-from ._session import Network, direct
+from ._loop import on_loop
+from ._session import Network
 
 _HEARTBEAT_SECS = 5
 _POLL_TIMEOUT = 0.5
@@ -37,7 +38,7 @@ class Core:
     async def wait_for(self, core_node: str) -> None:
         """Return once messages pass between this daemon and that one."""
         loop, seen = asyncio.get_running_loop(), asyncio.Event()
-        handler = direct(lambda _: call_soon(loop, seen.set))
+        handler = on_loop(loop, lambda _: seen.set())
         with self._liveliness.declare_subscriber(
             f"{PRESENCE}/{core_node}/*", handler, history=True
         ):

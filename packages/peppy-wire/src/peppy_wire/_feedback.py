@@ -10,8 +10,8 @@ import zenoh
 from peppy_schema import Message
 
 from . import _envelopes as envelopes
-from ._caller import call_soon
 from ._errors import BadMessage
+from ._loop import call_soon
 from ._session import bounded, is_message
 
 logger = logging.getLogger("peppy.wire")

@@ -18,12 +18,13 @@ import zenoh
 from peppy_schema import Action, Message
 
 from . import _envelopes as envelopes
-from ._caller import Answer, Caller, Channel, call_soon, decoded
+from ._caller import Answer, Caller, Channel, decoded
 from ._codec import codec
 from ._envelopes import CancelReply, GoalStatus
 from ._errors import BadMessage, Refused, WireError
 from ._feedback import Feedback
 from ._keys import Address, Member, feedback_suffix
+from ._loop import on_loop
 from ._session import direct
 
 logger = logging.getLogger("peppy.wire")
@@ -139,7 +140,7 @@ class SentGoal:
         with (
             session.declare_subscriber(feedback_key, direct(feedback.on_sample)),
             session.liveliness().declare_subscriber(
-                caller.token_key, direct(self._on_token), history=True
+                caller.token_key, on_loop(self._loop, self._on_token), history=True
             ),
         ):
             reply = caller.goal.send(payload, _ACCEPT_TIMEOUT)
@@ -235,11 +236,11 @@ class SentGoal:
         await asyncio.sleep(0.25)
         replies: list[zenoh.Reply] = []
         ended = asyncio.Event()
-        handler = direct(replies.append, lambda: call_soon(self._loop, ended.set))
+        handler = on_loop(self._loop, replies.append, ended.set)
         self._caller.session.liveliness().get(self._caller.token_key, handler, timeout=1)
         await ended.wait()
         return any(reply.ok is not None for reply in replies)
 
     def _on_token(self, sample: zenoh.Sample) -> None:
         event = self._token_seen if sample.kind == zenoh.SampleKind.PUT else self._token_gone
-        call_soon(self._loop, event.set)
+        event.set()
