@@ -9,6 +9,7 @@ import time
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field
+from functools import cache
 from typing import Any, Self
 
 import zenoh
@@ -148,6 +149,7 @@ def is_message(sample: zenoh.Sample) -> bool:
 
 
 def _open(failure: str, credentials: Credentials | None, **settings: Any) -> zenoh.Session:
+    _keep_freed_memory()
     settings |= {
         "scouting": {"multicast": {"enabled": False}, "gossip": {"enabled": False}, "delay": 0},
         # Shared memory leaves files behind when a process is killed.
@@ -168,6 +170,16 @@ def _open(failure: str, credentials: Credentials | None, **settings: Any) -> zen
         if settings["mode"] == "client":
             raise RouterUnreachable(failure) from None
         raise WireError(f"{failure}: {_cause(error)}") from None
+
+
+@cache
+def _keep_freed_memory() -> None:
+    """Or each large message pays for fresh pages, which takes ten times as long as its copies.
+
+    glibc keeps up to twice the largest block that it has unmapped, if that is below 32 MiB
+    (mallopt(3), on `M_MMAP_THRESHOLD`). This one is never touched, so it takes no memory.
+    """
+    bytes(30 * 2**20)
 
 
 def _tls(credentials: Credentials) -> dict[str, Any]:
