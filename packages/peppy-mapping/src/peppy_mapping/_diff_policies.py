@@ -4,10 +4,10 @@ clients unless nothing that worked can now fail."""
 from collections.abc import Iterator
 from math import inf
 
+from peppy_schema import Representation
+
 from ._change import NUMBER, Change, Pair
 from ._diff_schemas import is_bounded
-
-_DEFAULT_QUALITY = 80
 
 
 def topic_changes(entry: Pair) -> Iterator[Change]:
@@ -100,7 +100,7 @@ def _representation(pair: Pair) -> Iterator[Change]:
             yield Change("widens-policy", *place, "frames get out with nothing lost")
         return
     finer = "frames show more, and may no longer fit their cap"
-    yield from _limit(pair, "quality", finer, None, _DEFAULT_QUALITY)
+    yield from _limit(pair, "quality", finer, None, Representation.DEFAULT_QUALITY)
     fields, depths = pair.inner("fields"), pair.inner("depth_range")
     for role in ("data", "encoding", "width", "height"):
         old, new = fields.take(role, str)

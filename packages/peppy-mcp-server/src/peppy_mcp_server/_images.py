@@ -12,7 +12,6 @@ from peppy_schema import DepthRange, Representation
 
 from ._limits import MAX_PIXELS
 
-_DEFAULT_QUALITY = 80
 _SMALLEST_EDGE = 16
 _LARGEST_EDGE = 65500  # libjpeg's.
 
@@ -82,7 +81,7 @@ def _compress(image: Image.Image, label: str, wanted: Representation) -> Frame:
     if wanted.image == "png16":
         image.save(output, "PNG", compress_type=zlib.Z_RLE)  # Six times as fast, and 5% larger.
     else:
-        image.save(output, "JPEG", quality=wanted.quality or _DEFAULT_QUALITY)
+        image.save(output, "JPEG", quality=wanted.quality or wanted.DEFAULT_QUALITY)
     return Frame(output.getvalue(), label, *image.size)
 
 

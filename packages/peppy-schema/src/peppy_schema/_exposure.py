@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Literal
+from typing import ClassVar, Literal
 
 from ._document import Document
 from ._positions import Pointer
@@ -28,6 +28,9 @@ class DepthRange:
 
 @dataclass(frozen=True, slots=True)
 class Representation:
+    DEFAULT_QUALITY: ClassVar[int] = 80
+    """Of a JPEG. It applies when a frame is encoded, and no catalog shows it."""
+
     image: Literal["jpeg", "png16", "raw"]
     quality: int | None
     fields: ImageFields
