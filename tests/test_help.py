@@ -24,11 +24,12 @@ def commands(command=main, path=("peppy",)):
 
 
 COMMANDS = dict(commands())
+HELPED = COMMANDS | {("peppy",): main, ("peppy", "mcp"): main.commands["mcp"]}
 
 
-@pytest.mark.parametrize("path", COMMANDS, ids=" ".join)
+@pytest.mark.parametrize("path", HELPED, ids=" ".join)
 def test_each_command_has_examples_that_name_real_commands_and_options(path):
-    examples = COMMANDS[path].help.partition("Example")[2]
+    examples = HELPED[path].help.partition("Example")[2]
     lines = re.findall(r"\bpeppy [^|>#)\n]*", examples)
     assert lines
     for words in map(shlex.split, lines):

@@ -15,6 +15,7 @@ from support.robot import linked, rig_provider
 from support.terminal import on_a_terminal, screen
 
 LABEL = '{"label": "a"}'
+TRACED = {"PYTHONPROFILEIMPORTTIME": "1"}
 
 
 @pytest.fixture(scope="module")
@@ -53,6 +54,13 @@ def test_list(url):
     assert '  rig.speed\n    Set the speed.\n    {"speed": integer -10..10, "ramp": number' in shown
     assert "rig.close (safety-sensitive)" in shown and "rig.status (read-only)" in shown
     assert "\x1b" not in shown and "\x1b[1mrig.view" in screen("mcp", "list", url)
+
+
+def test_a_call_loads_nothing_of_the_server(url):
+    done = peppy("mcp", "call", url, "rig.speed", '{"speed": 3, "ramp": 0}', env=TRACED)
+    loaded = {line.split()[-1] for line in done.stderr.splitlines()}
+    assert done.returncode == 0 and "peppy_mcp_server.client" in loaded
+    assert not loaded & {"zenoh", "PIL", "uvicorn", "starlette", "peppy_schema"}
 
 
 def test_read(url):

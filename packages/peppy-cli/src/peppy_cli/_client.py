@@ -16,12 +16,12 @@ from ._extra import needs_stack
 from ._options import failure, say
 
 if TYPE_CHECKING:
-    from peppy_stack import client
+    from peppy_mcp_server import client
 
 
 def _checked_url(context: click.Context, argument: click.Parameter, url: str) -> str:
     with needs_stack():
-        from peppy_stack import client
+        from peppy_mcp_server import client
 
         try:
             client.check_url(url)
@@ -228,7 +228,7 @@ def doctor(url: str, token_file: str | None, as_json: bool, seconds: float) -> N
     if seconds != seconds:
         raise click.BadParameter("nan is no duration", param_hint="--seconds")
     with _connected(url, token_file) as endpoint:
-        from peppy_stack import client
+        from peppy_mcp_server import client
 
         resources = client.diagnose(endpoint, seconds)
     if as_json:
@@ -247,10 +247,11 @@ CLIENT_COMMANDS = (list_, read, watch, call, doctor)
 @contextmanager
 def _connected(url: str, token_file: str | None, **options: float) -> "Iterator[client.Client]":
     with needs_stack():
-        from peppy_stack import client, connect
+        from peppy_mcp_server import client
+        from peppy_stack import configured_token
 
         try:
-            yield connect(url, token_file, **options)
+            yield client.Client(url, configured_token(token_file), **options)
         except client.ClientError as error:
             raise failure(error) from None
 
@@ -273,7 +274,7 @@ def _arguments(text: str) -> dict[str, Any]:
 
 
 def _follow(pending: "client.ToolCall", yes: bool) -> None:
-    from peppy_stack import client
+    from peppy_mcp_server import client
 
     from ._terminal import StatusLine, is_terminal
 

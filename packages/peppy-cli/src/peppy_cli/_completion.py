@@ -11,7 +11,9 @@ _VARIABLE = "_PEPPY_COMPLETE"
 @click.command()
 @click.argument("shell", type=click.Choice(_SHELLS))
 def completion(shell: str) -> None:
-    """Print the script that makes a shell complete commands, options, files and names.
+    """Print the script that sets up Tab in a shell.
+
+    It completes commands, options and files, and after a URL the names of that endpoint.
 
     \b
     Examples:

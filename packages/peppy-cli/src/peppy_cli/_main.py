@@ -22,14 +22,29 @@ from ._zenoh import zenoh
 @click.group(context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="peppy-cli")
 def main() -> None:
-    """Let MCP clients see and drive a Peppy robot, and reach nothing else."""
+    """Let MCP clients see and drive a Peppy robot, and reach nothing else.
+
+    \b
+    Examples:
+      peppy demo
+      peppy mcp check examples
+      peppy stack launch launcher.json5 --contracts .
+    """
     if isinstance(sys.stdout, io.TextIOWrapper):  # A report may quote what the locale lacks.
         sys.stdout.reconfigure(errors="backslashreplace")
 
 
 @main.group()
 def mcp() -> None:
-    """Check, inspect and serve MCP exposures."""
+    """Write, check and serve MCP exposures, and call their endpoints.
+
+    \b
+    Examples:
+      peppy mcp new arm_control.json5 > arm.json5
+      peppy mcp check .
+      peppy mcp run arm.json5 --contracts . --mock
+      peppy mcp list http://127.0.0.1:8900/camera_and_recording/v1/mcp
+    """
 
 
 main.add_command(completion)

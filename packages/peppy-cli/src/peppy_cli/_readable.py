@@ -10,7 +10,7 @@ from ._table import table
 from ._terminal import styled
 
 if TYPE_CHECKING:
-    from peppy_stack import client
+    from peppy_mcp_server import client
 
 _LONGEST_TEXT = 2000
 _LONGEST_LIST = 20

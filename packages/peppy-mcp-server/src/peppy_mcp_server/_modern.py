@@ -17,19 +17,17 @@ from ._in_call import run_in_call
 from ._jsonrpc import Request, RequestId, RpcError, param
 from ._overview import introduction, listed, server_info
 from ._profiles import USE_TOOLS_PROFILE
+from ._revision import CAPABILITIES as _CAPABILITIES
+from ._revision import CLIENT_INFO as _CLIENT_INFO
+from ._revision import REVISION as REVISION
+from ._revision import STATUS
+from ._revision import TASKS as _TASKS
+from ._revision import VERSION as _VERSION
 from ._subscriptions import SHUTTING_DOWN
 from ._tasks import Task
 
-REVISION = "2026-07-28"
-STATUS = "peppy/status"
-"""In the `_meta` of a read, asks how the resource is doing in place of what it holds."""
-
-_VERSION = "io.modelcontextprotocol/protocolVersion"
-_CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
-_CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 _SERVER_INFO = "io.modelcontextprotocol/serverInfo"
 _SUBSCRIPTION_ID = "io.modelcontextprotocol/subscriptionId"
-_TASKS = "io.modelcontextprotocol/tasks"
 
 _CATALOG_CACHE = {"ttlMs": 3_600_000, "cacheScope": "private"}
 

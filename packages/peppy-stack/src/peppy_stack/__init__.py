@@ -7,7 +7,6 @@ from ._errors import StackError
 
 if TYPE_CHECKING:
     from ._built_in import serve_built_in
-    from ._connect import client, connect
     from ._daemon.client import launch, stop
     from ._daemon.credentials import federate
     from ._daemon.federation import core_node_name, leave_federation
@@ -31,9 +30,7 @@ _MODULES = {
     "Status": "_daemon.status",
     "check_network": "_links",
     "claude_code_command": "_hosts",
-    "client": "_connect",
     "configured_token": "_token",
-    "connect": "_connect",
     "core_node_name": "_daemon.federation",
     "demo": "_demo",
     "federate": "_daemon.credentials",
@@ -63,9 +60,7 @@ __all__ = [
     "Status",
     "check_network",
     "claude_code_command",
-    "client",
     "configured_token",
-    "connect",
     "core_node_name",
     "demo",
     "federate",

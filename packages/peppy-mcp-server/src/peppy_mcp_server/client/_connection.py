@@ -16,17 +16,14 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
-REVISION = "2026-07-28"
+from .._revision import CAPABILITIES, CLIENT_INFO, REVISION, TASKS, VERSION
+
 TIMEOUT_SECS = 10.0
 
-_PREFIX = "io.modelcontextprotocol/"
 _META = {
-    f"{_PREFIX}protocolVersion": REVISION,
-    f"{_PREFIX}clientInfo": {"name": "peppy", "version": "1"},
-    f"{_PREFIX}clientCapabilities": {
-        "elicitation": {"form": {}},
-        "extensions": {f"{_PREFIX}tasks": {}},
-    },
+    VERSION: REVISION,
+    CLIENT_INFO: {"name": "peppy", "version": "1"},
+    CAPABILITIES: {"elicitation": {"form": {}}, "extensions": {TASKS: {}}},
 }
 _MAX_BYTES = 2**29  # A provider's largest message, in base64.
 

@@ -4,11 +4,10 @@ import time
 from contextlib import ExitStack, suppress
 from typing import Any, Literal, NamedTuple
 
+from .._revision import STATUS
 from ._client import NOT_FRESH, Client
 from ._connection import ServerError, understood
 from ._updates import Updates
-
-_STATUS = "peppy/status"
 
 
 class Health(NamedTuple):
@@ -57,11 +56,11 @@ def diagnose(client: Client, seconds: float = 2.0) -> list[Health]:
 
 def _look(client: Client, uri: str) -> _Look:
     try:
-        result = client.connection.request("resources/read", {"uri": uri, "_meta": {_STATUS: True}})
+        result = client.connection.request("resources/read", {"uri": uri, "_meta": {STATUS: True}})
     except ServerError as error:
         return _Look(time.monotonic(), None, error)
     with understood():
-        return _Look(time.monotonic(), result.get("_meta", {}).get(_STATUS), None)
+        return _Look(time.monotonic(), result.get("_meta", {}).get(STATUS), None)
 
 
 def _health(name: str, before: _Look, now: _Look, announced_hz: float | None) -> Health:
