@@ -114,6 +114,12 @@ def follow(commands, folder, user, port):
                 assert done.returncode == 0, f"{line}\n{done.stderr}"
 
 
+def picture(path):
+    """Its ball moves, and its colour bars do not."""
+    with Image.open(path) as image:
+        return image.format, image.size, image.crop((0, 0, 640, 48)).tobytes()
+
+
 def test_the_first_screen_of_the_readme(tmp_path, user, machine):
     robot(tmp_path / "clone/examples", port := free_port())
     screen = (ROOT / "README.md").read_text().partition("\n## ")[0]
@@ -121,13 +127,21 @@ def test_the_first_screen_of_the_readme(tmp_path, user, machine):
     assert "peppy demo" in commands and "peppy stack launch" in commands
     follow(commands, tmp_path / "clone", user, port)
     assert machine.status()["launcher"] is None
+    assert '<img src="docs/demo.jpg"' in screen
+    assert picture(tmp_path / "clone/demo.jpg") == picture(ROOT / "docs/demo.jpg")
+
+
+def test_the_readme_lists_every_page():
+    listed = re.findall(
+        r"^\| \[.*?\]\(docs/(.*?)\)", (ROOT / "README.md").read_text(), re.MULTILINE
+    )
+    assert sorted(listed) == sorted(page.name for page in ROOT.glob("docs/*.md"))
 
 
 def test_the_terminal_commands(tmp_path, user):
     _, commands = blocks((ROOT / "docs/terminal.md").read_text(), port := free_port())[1]
     follow(f"peppy demo\n{commands}", tmp_path, user, port)
-    with Image.open(tmp_path / "frame.jpg") as served, Image.open(ROOT / "docs/demo.jpg") as shown:
-        assert (served.format, served.size) == (shown.format, shown.size) == ("JPEG", (640, 480))
+    assert picture(tmp_path / "frame.jpg") == picture(ROOT / "docs/demo.jpg")
 
 
 async def call_as_a_host(configuration):
