@@ -15,7 +15,8 @@ META = {
 
 
 def request(url: str, method: str, **params: object) -> bytes:
-    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": {**params, "_meta": META}}
+    params["_meta"] = META | params.get("_meta", {})
+    message = {"jsonrpc": "2.0", "id": 1, "method": method, "params": params}
     body, parts = msgspec.json.encode(message), urlsplit(url)
     name = params.get("name") or params.get("uri") or params.get("taskId")
     head = [
@@ -52,3 +53,10 @@ class Connection:
         """The result, or `None` for an error."""
         answer = await self.exchange(request(self.url, method, **params))
         return msgspec.json.decode(answer).get("result")
+
+
+async def first_result(url: str, method: str, **params: object) -> dict:
+    async with asyncio.timeout(20), Connection(url) as connection:
+        while not (result := await connection.ask(method, **params)):
+            await asyncio.sleep(0.005)
+        return result

@@ -3,6 +3,9 @@
 import json
 from pathlib import Path
 
+from peppy_wire import Address
+
+ADDRESS = Address("robot", "load_inst")
 PICTURES = {
     "photo": {"image": "jpeg"},
     "depth_png": {"image": "png16"},
@@ -27,6 +30,7 @@ def write_documents(folder: Path, extra_tools: int = 0) -> Path:
         "topics": [
             {"name": "bulk", "qos_profile": "reliable", "message_format": {"data": "bytes"}},
             {"name": "camera", "qos_profile": "sensor_data", "message_format": frame},
+            {"name": "video", "qos_profile": "sensor_data", "message_format": frame},
         ],
         "services": [
             {"name": name, "request_message_format": both, "response_message_format": both}
@@ -49,10 +53,11 @@ def write_documents(folder: Path, extra_tools: int = 0) -> Path:
         "contract": {"name": "load", "tag": "v1"},
         "topics": [
             entry("bulk", "resource", update={"max_hz": 1}, on_oversize="reject", **snapshot),
-            entry(
-                "camera", "resource", update={"max_hz": 1000}, on_oversize="downscale", **snapshot
-            )
-            | {"representation": {"image": "jpeg", "fields": roles}},
+            *(
+                entry(name, "resource", update={"max_hz": hz}, on_oversize="downscale", **snapshot)
+                | {"representation": {"image": "jpeg", "fields": roles}}
+                for name, hz in [("camera", 1000), ("video", 2)]
+            ),
         ],
         "services": [
             entry(name, "tool", operation="mutating", deadline_ms=10000)

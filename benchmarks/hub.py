@@ -1,4 +1,4 @@
-"""Times the check of a generated hub: `uv run benchmarks/hub.py`.
+"""Times the check of a generated hub.
 
 Every run is a new process, and counts only if it prints the right result. Rounds are interleaved.
 """
@@ -7,25 +7,14 @@ import os
 import shutil
 import subprocess
 import sys
-import tempfile
-import time
 from pathlib import Path
 from statistics import median
 
 from generated_hub import write_hub
+from harness import PEPPY, measure, timed
 
-PEPPY = Path(sys.executable).with_name("peppy")
-ROUNDS = 5
 SIZES = (10, 1000, 10_000)
 PLAIN, CHECK = "`json5` and `jsonschema` alone", "The hub check, with `--contracts`"
-
-
-def timed(expected, *command):
-    start = time.perf_counter()
-    done = subprocess.run(list(map(str, command)), capture_output=True, text=True)
-    seconds = time.perf_counter() - start
-    assert expected in done.stdout, done.stdout[:1000] + done.stderr
-    return seconds
 
 
 def prepare(folder, size):
@@ -71,22 +60,6 @@ def one_round(folder, size):
     yield "`peppy mcp catalog` from the caches", timed("tools", PEPPY, "mcp", "catalog", identity)
 
 
-def measure(one_round, sizes, noun):
-    """Print the medians of interleaved rounds, and give every time by label and size."""
-    times = {}
-    for _ in range(ROUNDS):
-        for size in sizes:
-            for label, seconds in one_round(size):
-                times.setdefault(label, {}).setdefault(size, []).append(seconds)
-
-    print(f"| Seconds | {' | '.join(f'{size:,} {noun}' for size in sizes)} |")
-    print("|---" * (len(sizes) + 1) + "|")
-    for label, row in times.items():
-        cells = (f"{median(row[size]):.2f}" if size in row else "not run" for size in sizes)
-        print(f"| {label} | {' | '.join(cells)} |")
-    return times
-
-
 def main(scratch):
     for size in SIZES:
         prepare(scratch / str(size), size)
@@ -96,8 +69,3 @@ def main(scratch):
     print(f"\n1,000 documents are {megabytes:.1f} MB.")
     print(f"The check is {median(times[PLAIN][1000]) / ours[1000]:.0f} times as fast as its peer.")
     print(f"10,000 documents take {ours[10_000] / ours[1000]:.1f} times as long as 1,000.")
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        main(Path(name))

@@ -1,25 +1,18 @@
-"""Times resolving, launching, listing and stopping: `uv run benchmarks/launch.py`.
+"""Times resolving, launching, listing and stopping.
 
 Every run is a new process, and counts only if it prints the right result.
 """
 
 import json
 import os
-import socket
-import tempfile
 from functools import partial
 from pathlib import Path
 
-from hub import PEPPY, measure, timed
+from harness import PEPPY, free_port, measure, timed
 
 EXAMPLES = Path(__file__).parents[1] / "examples"
 SIZES = (3, 50)
 RESOLVED_ONLY = (1000, 10_000)
-
-
-def free_port():
-    with socket.create_server(("127.0.0.1", 0)) as probe:
-        return probe.getsockname()[1]
 
 
 def write_launcher(path, size):
@@ -57,8 +50,3 @@ def main(scratch):
     timed("Added", PEPPY, "repo", "add", EXAMPLES)
     timed("items", PEPPY, "repo", "refresh")
     measure(partial(one_round, scratch / "a.json5"), (*SIZES, *RESOLVED_ONLY), "instances")
-
-
-if __name__ == "__main__":
-    with tempfile.TemporaryDirectory() as name:
-        main(Path(name))

@@ -29,9 +29,9 @@ from msgspec import json
 from PIL import Image
 
 from client import META, Connection
+from harness import PEPPY
 from peppy_schema import load_contract
 from peppy_wire import Address, Network, Node, Router, RuntimeConfig
-from run import PEPPY
 
 CLIENTS, KEEP, SIZE = 32, 50, (640, 480)
 CAMERA = "peppy://resource/robot.camera"

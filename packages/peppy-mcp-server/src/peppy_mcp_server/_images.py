@@ -1,10 +1,11 @@
 """Camera and depth frames as JPEG or 16-bit PNG."""
 
 import io
+import os
 import zlib
 from collections.abc import Iterator
 from functools import cache
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from PIL import Image
 
@@ -77,12 +78,22 @@ def versions(frame: Frame, wanted: Representation) -> Iterator[Frame]:
 
 
 def _compress(image: Image.Image, label: str, wanted: Representation) -> Frame:
-    output = io.BytesIO()
-    if wanted.image == "png16":
-        image.save(output, "PNG", compress_type=zlib.Z_RLE)  # Six times as fast, and 5% larger.
-    else:
-        image.save(output, "JPEG", quality=wanted.quality or wanted.DEFAULT_QUALITY)
-    return Frame(output.getvalue(), label, *image.size)
+    with _memory_file() as output:
+        if wanted.image == "png16":
+            # Six times as fast as the default, and 5% larger.
+            image.save(output, "PNG", compress_type=zlib.Z_RLE)
+        else:
+            image.save(output, "JPEG", quality=wanted.quality or wanted.DEFAULT_QUALITY)
+        output.seek(0)
+        return Frame(output.read(), label, *image.size)
+
+
+def _memory_file() -> IO[bytes]:
+    """Pillow holds the GIL, and so every cancel, unless it writes a JPEG to a descriptor."""
+    try:
+        return open(os.memfd_create("frame"), "w+b")
+    except (AttributeError, OSError):  # Not Linux, or no descriptor is left.
+        return io.BytesIO()
 
 
 def _decompress(data: bytes, codec: Codec) -> Image.Image:

@@ -1,0 +1,231 @@
+"""Each speed target, beside its peer in the same run."""
+
+import asyncio
+import json
+import sys
+import time
+from contextlib import AsyncExitStack, contextmanager
+from functools import partial
+from statistics import quantiles
+
+import uvloop
+
+from camera import SIZE
+from client import Connection, first_result, request
+from documents import TOOLS, write_documents
+from harness import (
+    HERE,
+    PEPPY,
+    in_turns,
+    print_head,
+    print_row,
+    script,
+    serving,
+    started,
+    timed,
+)
+from load import Question, latencies, rate
+
+BULK, VIDEO = "peppy://resource/bulk", "peppy://resource/video"
+CAMERA_SECS = 2
+
+
+def report(work, ours, peer, unit, *, least=None, most=None):
+    """With `least` more is better, and with `most` less is."""
+    ratio = ours / peer
+    target, holds = (f"{least}x", ratio >= least) if least else (f"≤ {most}x", ratio <= most)
+    figures = (
+        f"{each:,.{0 if each >= 100 else 1 if each >= 10 else 2}f} {unit}" for each in (ours, peer)
+    )
+    print_row(work, *figures, f"{ratio:.2f}x", target, "yes" if holds else "**no**")
+
+
+def ask(url, method, **params):
+    return uvloop.run(first_result(url, method, **params))
+
+
+def calls(url):
+    """Each with another argument, so that an answer to the wrong call does not count."""
+    return [
+        Question(url, "tools/call", partial(echoes, each), name="small", arguments=each)
+        for each in ({"value": value} for value in range(-100, 100))
+    ]
+
+
+def echoes(arguments, result):
+    return result["structuredContent"] == arguments
+
+
+def rates(servers, connections, questions):
+    urls = [server.address for server in servers]
+    return in_turns(*(partial(rate, url, connections, questions(url)) for url in urls))
+
+
+class Bench:
+    """A provider at `endpoint`, and the commands that serve it."""
+
+    def __init__(self, exposure, endpoint):
+        self.folder, self.endpoint = exposure.parent, endpoint
+        self.ours = *serving([exposure], self.folder, endpoint), "--port", 0
+        self.sdk, self.ceiling = (
+            script("peers.py", kind, self.folder, endpoint) for kind in ("sdk", "ceiling")
+        )
+
+    @contextmanager
+    def servers(self):
+        with started(*self.ours) as ours:
+            self.tools = ask(ours.address, "tools/list")["tools"]
+            (self.folder / "tools.json").write_text(json.dumps(self.tools))
+            with started(*self.sdk) as sdk, started(*self.ceiling) as ceiling:
+                yield ours, sdk, ceiling
+
+
+def tool_calls(servers, topology, connections, least):
+    """Gives the row of the ceiling."""
+    ours, sdk, ceiling = rates(servers, connections, calls)
+    work = f"Tool calls {topology}, {connections} at once"
+    report(work, ours, sdk, "/s", least=least)
+    return work, f"{ceiling:,.0f} /s", f"{ceiling / sdk:.2f}x", f"{ours / ceiling:.0%}"
+
+
+def reads_and_lists(bench, ours, sdk):
+    for server in (ours, sdk):
+        snapshot = json.loads(
+            ask(server.address, "resources/read", uri=BULK)["contents"][0]["text"]
+        )
+
+    def reads(url):
+        def is_right(result):
+            return json.loads(result["contents"][0]["text"]) == snapshot
+
+        return [Question(url, "resources/read", is_right, uri=BULK)]
+
+    def lists(url):
+        return [Question(url, "tools/list", lambda result: result["tools"] == bench.tools)]
+
+    for connections, least in [(32, 5), (1, 3)]:
+        found = rates((ours, sdk), connections, reads)
+        report(f"Reads of 150 KB, {connections} at once", *found, "/s", least=least)
+    work = f"`tools/list` of {len(bench.tools)} tools, 32 at once"
+    report(work, *rates((ours, sdk), 32, lists), "/s", least=5)
+
+
+def task_views(url):
+    task = {"taskId": ask(url, "tools/call", name="instant")["taskId"]}
+    while ask(url, "tasks/get", **task)["status"] == "working":
+        time.sleep(0.01)
+    views = [Question(url, "tasks/get", lambda result: result["status"] == "completed", **task)]
+    found = in_turns(partial(rate, url, 32, views), partial(rate, url, 32, calls(url)))
+    report("`tasks/get`, beside our own tool calls", *found, "/s", least=1)
+
+
+def start(command):
+    began = time.perf_counter()
+    with started(*command) as server:
+        result = ask(server.address, "tools/call", name="small", arguments={"value": 7})
+        assert echoes({"value": 7}, result)
+        return (time.perf_counter() - began) * 1000
+
+
+def camera(bench):
+    film, bare = (
+        script("camera.py", role, bench.folder, bench.endpoint) for role in ("film", "bare")
+    )
+    with started(*bench.ours) as ours:
+
+        def accepted():
+            asked = {"uri": VIDEO, "_meta": {"peppy/status": True}}
+            return ask(ours.address, "resources/read", **asked)["_meta"]["peppy/status"]["accepted"]
+
+        def cpu(process):
+            before, frames = process.cpu_seconds(), accepted()
+            time.sleep(CAMERA_SECS)
+            used = process.cpu_seconds() - before
+            assert accepted() - frames >= 2 * CAMERA_SECS - 1
+            return 100 * used / CAMERA_SECS
+
+        with started(*film), started(*bare) as least:
+            frame = json.loads(
+                ask(ours.address, "resources/read", uri=VIDEO)["contents"][0]["text"]
+            )
+            assert (frame["width"], frame["height"]) == SIZE
+            found = in_turns(partial(cpu, ours), partial(cpu, least))
+        report("CPU for 1080p at 30 Hz, beside a bare subscriber", *found, "%", most=1.3)
+
+        def p99():
+            taken = latencies(ours.address, 1, calls(ours.address), CAMERA_SECS)
+            return quantiles(taken, n=100)[98] * 1000
+
+        def p99_while_filming():
+            with started(*film):
+                frames, found = accepted(), p99()
+                assert accepted() - frames >= 2 * CAMERA_SECS - 1
+                return found
+
+        found = in_turns(p99_while_filming, p99)
+        report("Tool p99 with that camera, beside idle", *found, "ms", most=2)
+
+
+async def tell(url, subscribers):
+    """The µs for each subscriber until all have heard of one update."""
+    wanted = {"resourceSubscriptions": ["peppy://resource/camera"]}
+    async with AsyncExitStack() as stack:
+        caller, *streams = [
+            await stack.enter_async_context(Connection(url)) for _ in range(subscribers + 1)
+        ]
+        for stream in streams:
+            stream.writer.write(request(url, "subscriptions/listen", notifications=wanted))
+            await stream.reader.readuntil(b"acknowledged")
+        began = time.perf_counter()
+        await caller.ask("tools/call", name="shoot", arguments={"width": 16, "height": 16})
+        for stream in streams:
+            await stream.reader.readuntil(b"resources/updated")
+        taken = time.perf_counter() - began
+        await asyncio.sleep(0.2)
+        for stream in streams:
+            stream.reader.feed_eof()
+            assert b"resources/updated" not in await stream.reader.read()
+    return taken / subscribers * 1e6
+
+
+def subscribers(url):
+    found = in_turns(*(lambda n=n: uvloop.run(tell(url, n)) for n in (500, 50)))
+    report("An update, for each of 500 subscribers, beside 50", *found, "µs", most=1.2)
+
+
+def commands():
+    examples = HERE.parent / "examples"
+    check = examples / "exposures/camera_and_recording.json5", "--contracts", examples / "contracts"
+    click, usage, checked = in_turns(
+        partial(timed, "", sys.executable, "-c", "import click"),
+        partial(timed, "Usage", PEPPY, "--help"),
+        partial(timed, "No errors", PEPPY, "mcp", "check", *check),
+        rounds=15,
+    )
+    report("`peppy --help`, beside `import click`", usage * 1000, click * 1000, "ms", most=2)
+    report("Checking one exposure, beside the same", checked * 1000, click * 1000, "ms", most=4)
+
+
+def main(folder):
+    exposure = write_documents(folder / "served", 200 - TOOLS)
+    robot = script("robot.py", exposure.parent)
+    print_head("Work", "Ours", "Peer", "Ratio", "Target", "Holds")
+    with started(*robot) as peer, Bench(exposure, peer.address).servers() as servers:
+        ceilings = [tool_calls(servers, "peer to peer", *each) for each in [(32, 3), (1, 1.5)]]
+    with started(*script("router.py")) as router, started(*robot, router.address):
+        bench = Bench(exposure, router.address)
+        with bench.servers() as servers:
+            ours, sdk, _ = servers
+            ceilings.append(tool_calls(servers, "through a router", 32, 2.5))
+            reads_and_lists(bench, ours, sdk)
+            task_views(ours.address)
+            resident = (server.process.memory_info().rss / 2**20 for server in (ours, sdk))
+            report("Resident memory after that", *resident, "MiB", most=1)
+            subscribers(ours.address)
+        found = in_turns(partial(start, bench.ours), partial(start, bench.sdk))
+        report("Start to first answer", *found, "ms", most=0.5)
+        camera(bench)
+    commands()
+    print_head("With no MCP at all", "Ceiling", "Beside the SDK", "We reach")
+    for row in ceilings:
+        print_row(*row)
