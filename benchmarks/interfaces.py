@@ -14,10 +14,15 @@ import uvloop
 
 from documents import write_documents
 from harness import ROUNDS, print_head, print_row, script, serving, started
+from peppy_mapping import format_time
 from ways import Http, Stdio
 
-POINT = {"x": 0.5, "y": 1.5, "pose": {"frame": "map", "stamp": "2026-08-21T12:00:00.000000001Z"}}
 PICTURES = {"photo": "JPEG", "depth_png": "`png16`", "depth_grey": "`depth_range`"}
+
+
+def point(index):
+    stamp = format_time(1_800_000_000 * 10**9 + index * 10**9 // 7)
+    return {"x": index / 7, "y": 1.5, "pose": {"frame": "map", "stamp": stamp}}
 
 
 def cases():
@@ -30,7 +35,10 @@ def cases():
     for n in (10**4, 10**5):
         yield f"Echo of {n:,} floats", *echo("floats", {"values": [i / 7 for i in range(n)]})
     for n in (10**3, 10**4):
-        yield f"Echo of {n:,} nested objects", *echo("objects", {"values": [POINT] * n})
+        yield (
+            f"Echo of {n:,} nested objects",
+            *echo("objects", {"values": list(map(point, range(n)))}),
+        )
     for n in (0.5, 5):
         data = base64.b64encode(os.urandom(int(n * 10**6))).decode()
         yield f"Echo of {n} MB of bytes", *echo("blob", {"data": data})

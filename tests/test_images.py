@@ -101,6 +101,23 @@ async def test_downscale_halves_until_the_snapshot_fits(client, rig, prepare):
     assert picture(await client.snapshot("rig.view")).size == (200, 150)
 
 
+@pytest.mark.parametrize("linux", [True, False])
+async def test_downscale_keeps_the_largest_size_that_fits(connect, rig, monkeypatch, linux):
+    """An encoder is stopped once its output is too large, which must never cut a picture."""
+    if not linux:
+        monkeypatch.delattr("os.memfd_create", raising=False)
+    roomy = await connect(bench({f"{VIEW}.max_result_bytes": 10**7}))
+    await rig.publish("frames", noise(1600, 1200))
+    whole = (await roomy.read("rig.view"))["contents"][0]["text"]
+    caps = [len(whole), len(whole) - 1, len(whole) * 9 // 10, len(whole) // 2]
+    edits = [{"manifest.tag": f"c{cap}", f"{VIEW}.max_result_bytes": cap} for cap in caps]
+    exact, *tighter = await connect(*map(bench, edits))
+    await rig.publish("frames", noise(1600, 1200))
+    assert (await exact.read("rig.view"))["contents"][0]["text"] == whole
+    for client in tighter:
+        assert picture(await client.snapshot("rig.view")).size == (800, 600)
+
+
 @pytest.mark.parametrize(
     ("edits", "message", "words"),
     [

@@ -179,10 +179,14 @@ async def test_a_cancel_that_overtakes_its_call_still_counts(host, rig):
     )
 
 
-async def test_a_pipelined_request_does_not_hide_a_disconnect(host, rig):
+@pytest.mark.parametrize(
+    ("label", "pings"), [("a", 0), ("a", 1), ("a" * 70_000, 0)], ids=["plain", "pipelined", "large"]
+)
+async def test_no_pipelined_request_or_large_body_hides_a_disconnect(host, rig, label, pings):
     url = httpx2.URL(host.url)
     _, writer = await asyncio.open_connection(url.host, url.port)
-    for each in (message("tools/call", name="rig_go", arguments={"label": "a"}), message("ping")):
+    call = message("tools/call", name="rig_go", arguments={"label": label})
+    for each in (call, *[message("ping")] * pings):
         body = json.dumps(each).encode()
         head = b"POST %b HTTP/1.1\r\nhost: localhost\r\ncontent-length: %d\r\n\r\n"
         writer.write(head % (url.raw_path, len(body)) + body)

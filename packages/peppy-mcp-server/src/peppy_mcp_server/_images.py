@@ -1,17 +1,17 @@
 """Camera and depth frames as JPEG or 16-bit PNG."""
 
 import io
-import os
 import zlib
 from collections.abc import Iterator
-from functools import cache
-from typing import IO, NamedTuple
+from functools import cache, partial
+from typing import NamedTuple
 
 from PIL import Image
 
 from peppy_schema import DepthRange, Representation
 
 from ._limits import MAX_PIXELS
+from ._memory_file import written
 
 _SMALLEST_EDGE = 16
 _LARGEST_EDGE = 65500  # libjpeg's.
@@ -59,41 +59,38 @@ class Frame(NamedTuple):
     height: int
 
 
-def versions(frame: Frame, wanted: Representation) -> Iterator[Frame]:
-    """The frame in a codec, then again and again at half the size. Raises `ValueError`."""
+def versions(frame: Frame, wanted: Representation, room: int | None) -> Iterator[Frame]:
+    """The frame in a codec, then again and again at half the size. Raises `ValueError`.
+
+    Those above `room` bytes are left out, all but the smallest.
+    """
     codec = CODECS[wanted.image]
-    if frame.encoding in codec.labels:
+    if compressed := frame.encoding in codec.labels:
         yield frame
         label, image = frame.encoding, _decompress(frame.data, codec)
     else:
         label, image = codec.labels[0], _from_pixels(frame, wanted)
-        yield _compress(image, label, wanted)
-    while min(image.size) // 2 >= _SMALLEST_EDGE:
-        width, height = image.width // 2, image.height // 2
-        if wanted.image == "png16":  # The mean of two depths is a place where nothing is.
-            image = image.resize((width, height), Image.Resampling.NEAREST)
-        else:
-            image = image.reduce(2, (0, 0, width * 2, height * 2))
-        yield _compress(image, label, wanted)
+    while True:
+        smallest = min(image.size) // 2 < _SMALLEST_EDGE
+        if not compressed and (data := _compress(image, wanted, None if smallest else room)):
+            yield Frame(data, label, *image.size)
+        if smallest:
+            return
+        compressed, image = False, _halve(image, wanted)
 
 
-def _compress(image: Image.Image, label: str, wanted: Representation) -> Frame:
-    with _memory_file() as output:
-        if wanted.image == "png16":
-            # Six times as fast as the default, and 5% larger.
-            image.save(output, "PNG", compress_type=zlib.Z_RLE)
-        else:
-            image.save(output, "JPEG", quality=wanted.quality or wanted.DEFAULT_QUALITY)
-        output.seek(0)
-        return Frame(output.read(), label, *image.size)
+def _halve(image: Image.Image, wanted: Representation) -> Image.Image:
+    width, height = image.width // 2, image.height // 2
+    if wanted.image == "png16":  # The mean of two depths is a place where nothing is.
+        return image.resize((width, height), Image.Resampling.NEAREST)
+    return image.reduce(2, (0, 0, width * 2, height * 2))
 
 
-def _memory_file() -> IO[bytes]:
-    """Pillow holds the GIL, and so every cancel, unless it writes a JPEG to a descriptor."""
-    try:
-        return open(os.memfd_create("frame"), "w+b")
-    except (AttributeError, OSError):  # Not Linux, or no descriptor is left.
-        return io.BytesIO()
+def _compress(image: Image.Image, wanted: Representation, room: int | None) -> bytes | None:
+    if wanted.image == "png16":  # Six times as fast as the default, and 5% larger.
+        return written(partial(image.save, format="PNG", compress_type=zlib.Z_RLE), room)
+    quality = wanted.quality or wanted.DEFAULT_QUALITY
+    return written(partial(image.save, format="JPEG", quality=quality), room)
 
 
 def _decompress(data: bytes, codec: Codec) -> Image.Image:

@@ -8,6 +8,7 @@ import msgspec
 
 from peppy_mapping import to_json
 from peppy_schema import Message, MessageFormat, Representation, ServiceEntry, TopicEntry
+from peppy_wire import MAX_PAYLOAD_BYTES
 
 from ._images import CODECS, Frame, versions
 from ._jsonrpc import encode
@@ -47,7 +48,9 @@ class Renderer:
             yield message
             return
         names = astuple(wanted.fields)
-        for frame in versions(Frame(*(message[name] for name in names)), wanted):
+        limit = self._entry.max_result_bytes if self._entry.on_oversize == "downscale" else None
+        room = limit and min(limit * 3 // 4, MAX_PAYLOAD_BYTES)  # Base64 adds a third.
+        for frame in versions(Frame(*(message[name] for name in names)), wanted, room):
             yield message | dict(zip(names, frame, strict=True))
 
     def _framed(

@@ -62,11 +62,16 @@ def _reader(kind: FieldType) -> _Read:
     match kind:
         case Object(fields):
             parts = [(f.name, f"f{i}", f.optional, _reader(f.type)) for i, f in enumerate(fields)]
-            return lambda struct: {
-                name: read(getattr(struct, slot))
-                for name, slot, optional, read in parts
-                if not optional or struct._has(slot)
-            }
+
+            def read_object(struct: Any) -> Message:
+                message = {}
+                for name, slot, optional, read in parts:
+                    if not optional or struct._has(slot):
+                        value = struct._get(slot)  # An attribute is first sought in vain.
+                        message[name] = value if read is _unchanged else read(value)
+                return message
+
+            return read_object
         case Array(items, length):
             read = _reader(items)
             if read is _unchanged:
@@ -79,9 +84,9 @@ def _reader(kind: FieldType) -> _Read:
 
 
 def _read_time(struct: Any) -> int:
-    if struct.f1 >= 10**9:
-        raise ValueError(f"a time has {struct.f1} nanoseconds")
-    return int(struct.f0 * 10**9 + struct.f1)
+    if (nanoseconds := struct._get("f1")) >= 10**9:
+        raise ValueError(f"a time has {nanoseconds} nanoseconds")
+    return int(struct._get("f0") * 10**9 + nanoseconds)
 
 
 def _object_filler(kind: Object) -> _Fill:
