@@ -189,7 +189,9 @@ async def test_no_pipelined_request_or_large_body_hides_a_disconnect(host, rig, 
     for each in (call, *[message("ping")] * pings):
         body = json.dumps(each).encode()
         head = b"POST %b HTTP/1.1\r\nhost: localhost\r\ncontent-length: %d\r\n\r\n"
-        writer.write(head % (url.raw_path, len(body)) + body)
+        writer.write(head % (url.raw_path, len(body)))
+        await asyncio.sleep(0.05)  # So that the server waits for the body.
+        writer.write(body)
         await eventually(lambda: rig.goals)
     writer.close()
     assert await eventually(lambda: rig.goals[0].cancels)
