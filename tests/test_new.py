@@ -21,6 +21,7 @@ from support.hubs import document
 from support.processes import peppy
 
 FRAME = {"data": "bytes", "encoding": "string", "width": "u32", "height": "u32"}
+BITS = "Bit depth and channel order, such as rgb8"
 CAMERA, RECORDER = (EXAMPLES / f"contracts/{n}.json5" for n in ("rgb_camera", "episode_recording"))
 
 
@@ -106,6 +107,8 @@ async def test_a_depth_topic_is_a_16_bit_png_and_a_colour_one_a_jpeg(tmp_path):
     [
         ("a", {"x": "f64"}, None, None),
         ("a", {"x": "string", "grid": array("f64", 100_000)}, None, "reject"),
+        ("a", {"grid": array({"row": array("f64", 100_000)})}, None, "reject"),
+        ("a", FRAME | {"encoding": {"$type": "str", "$description": BITS}}, "jpeg", "downscale"),
         ("a", FRAME | {"width": "f32"}, None, "reject"),
         ("a", FRAME | {"data": optional("bytes")}, None, "reject"),
         ("a", FRAME | {"exif": "bytes"}, "jpeg", "downscale"),

@@ -11,6 +11,7 @@ from peppy_schema import (
     FLOAT_MAX,
     INTEGER_RANGES,
     Action,
+    Array,
     FieldType,
     ImageFields,
     MessageFormat,
@@ -32,7 +33,7 @@ _ROLE_NAMES = {
     "width": ("width", "cols", "w"),
     "height": ("height", "rows", "h"),
 }
-_DEPTH_OR_COLOUR = re.compile("(depth|z16|16uc1)|colou?r|rgb|bgr", re.IGNORECASE)
+_DEPTH_OR_COLOUR = re.compile("((?<!bit[ _-])depth|z16|16uc1)|colou?r|rgb|bgr", re.IGNORECASE)
 
 
 def quoted(text: str) -> str:
@@ -122,7 +123,9 @@ def _is_depth(*clues: str) -> bool:
 
 
 def _fixed_size(kind: FieldType) -> int:
-    """The most bytes of those parts that every message has."""
+    """The most bytes of those parts that every message has, with one item in each list."""
     if isinstance(kind, Object):
         return sum(len(quoted(f.name).encode()) + 4 + _fixed_size(f.type) for f in kind.fields)
+    if isinstance(kind, Array) and kind.length is None:
+        return _fixed_size(kind.items)
     return static_size(kind) or 0
