@@ -17,7 +17,8 @@ from peppy_validate import (
 )
 from support.changes import CASES, CLOSE, GO, GOAL, PICTURE, RECORD, SPEED, STORE, VIEW
 from support.documents import CORPUS, FIXTURES, REMOVE, array, bench, edited, needs_shared, write
-from support.hubs import reported
+from support.hubs import reported, swap
+from support.launchers import PIN
 from support.processes import peppy
 
 BENCH = FIXTURES / "bench.json5"
@@ -70,6 +71,21 @@ def test_a_pin_that_goes_comes_or_moves(tmp_path):
     assert rules(changes(held, free)) == ["widens-unpinned"]
     assert rules(changes(free, held)) == ["harmless-contract"]
     assert rules(changes(held, moved)) == ["breaks-type", "harmless-contract"]
+
+
+def test_a_pin_that_moved_hides_nothing_when_the_old_contract_is_gone(tmp_path):
+    old = side(tmp_path / "a", {"rig.contract.sha256": "0" * 64}) / "bench.json5"
+    new = side(
+        tmp_path / "b", {"rig.contract.sha256": PIN, f"{CLOSE}.confirmation_required": False}
+    )
+    new = new / "bench.json5"
+    found = all_violations(diff_exposures(old, new, Folders([FIXTURES])))
+    assert rules(found) == ["unknown-change", "widens-confirmation"]
+    assert rules(all_violations(diff_exposures(new, old, Folders([FIXTURES])))) == ["pin-mismatch"]
+
+    swap(old, '"move"', '"was_a_member"')
+    [mismatch] = all_violations(diff_exposures(old, new, Folders([FIXTURES])))
+    assert mismatch.rule == "pin-mismatch" and "--old-contracts" in mismatch.hint
 
 
 def test_another_contract_rebinds_every_name(tmp_path):
@@ -184,7 +200,7 @@ def test_harmless_changes_have_status_0(tmp_path):
     for other, lines in ((BENCH, 1), (new, 5)):
         done = peppy("mcp", "diff", BENCH, other, "--contracts", FIXTURES)
         assert (done.returncode, len(done.stdout.splitlines())) == (0, lines)
-        assert done.stdout.endswith("No change to 1 exposure widens access or breaks clients.\n")
+        assert done.stdout.endswith("found no change that widens access or breaks clients.\n")
 
 
 def test_a_printed_catalog_against_an_exposure_in_each_format(tmp_path):

@@ -35,8 +35,15 @@ def move_contract(path="rig.json5"):
 def test_no_change():
     commit(".")
     done = peppy("mcp", "diff", "--against", "main")
-    assert done.stdout == "No change to 1 exposure widens access or breaks clients.\n"
-    assert done.returncode == 0
+    success = "Compared 1 exposure, and found no change that widens access or breaks clients.\n"
+    assert (done.returncode, done.stdout) == (0, success)
+
+
+def test_line_endings_that_git_converts_are_no_change(tmp_path):
+    commit(".")
+    git(".", "clone", "--config", "core.autocrlf=true", ".", clone := tmp_path / "clone")
+    assert b"\r\n" in (clone / "rig.json5").read_bytes()
+    assert found(root=clone) == []
 
 
 def test_the_old_side_has_the_contracts_of_its_time():
@@ -122,6 +129,63 @@ def test_links_and_ignore_files_count_as_they_did():
     assert found() == MOVED
 
 
+@pytest.mark.parametrize("absolute", [False, True])
+def test_a_link_to_a_folder_leads_where_it_did(absolute):
+    def point(link, folder):
+        Path(link).unlink(missing_ok=True)
+        os.symlink(Path(folder).absolute() if absolute else folder, link)
+
+    os.renames("bench.json5", "e1/bench.json5")
+    os.renames("rig.json5", "c1/rig.json5")
+    exposure(UNCONFIRMED, "e2/bench.json5")
+    move_contract("c2/rig.json5")
+    point("exposures", "e1")
+    point("contracts", "c1")
+    commit(".")
+    assert found(Folders(["contracts"]), root="exposures") == []
+    point("exposures", "e2")
+    point("contracts", "c2")
+    assert found(Folders(["contracts"]), root="exposures") == [*MOVED, "widens-confirmation"]
+
+
+def test_an_absolute_link_does_not_show_the_old_side_a_file_of_today():
+    os.renames("bench.json5", ".store/bench.txt")
+    os.symlink(Path(".store/bench.txt").absolute(), "bench.json5")
+    commit(".")
+    exposure(UNCONFIRMED, ".store/bench.txt")
+    assert found() == ["widens-confirmation"]
+
+
+def test_links_that_leave_the_checkout():
+    os.renames("rig.json5", "../other/rig.json5")
+    os.symlink("../other/rig.json5", "rig.json5")
+    commit(".")
+    [warning] = all_violations(diff_hub(".", "HEAD"))
+    assert (warning.rule, warning.path) == ("contract-not-at-ref", "rig.json5")
+    os.renames("bench.json5", "../other/bench.json5")
+    os.symlink(Path("../other/bench.json5").resolve(), "bench.json5")
+    commit(".")
+    assert found() == ["widens-new-exposure", *ALL_NEW]
+
+
+def test_an_ignored_exposure_that_the_index_lists_is_compared():
+    commit(".")
+    Path(".gitignore").write_text("bench.json5\n")
+    commit(".")
+    exposure(UNCONFIRMED)
+    assert found() == ["widens-confirmation"]
+
+
+def test_old_contracts_stand_in_only_for_what_git_does_not_know(tmp_path):
+    os.renames("rig.json5", ".own/rig.json5")
+    commit(".")
+    move_contract(".own/rig.json5")
+    (empty := tmp_path / "empty").mkdir()
+    for old in (empty, ".own"):
+        assert found(Folders([".own"]), Folders([old])) == MOVED
+    assert found(Folders([FIXTURES]), Folders([empty])) == ["contract-not-at-ref"]
+
+
 def test_contracts_in_another_folder_of_the_checkout():
     os.renames("bench.json5", "exposures/bench.json5")
     os.renames("rig.json5", "contracts/rig.json5")
@@ -152,10 +216,11 @@ def test_contracts_in_a_submodule(tmp_path):
     assert found() == found(Folders(["contracts"])) == MOVED
 
 
-@pytest.mark.parametrize("place", ["../other", "ignored", ".clone"])
+@pytest.mark.parametrize("place", ["../other", "ignored", ".clone", "link"])
 def test_contracts_that_git_does_not_know(place):
     os.remove("rig.json5")
     Path(".gitignore").write_text("ignored\n")
+    os.symlink(hub(Path("../linked"), "rig"), "link")
     commit(".")
     other = hub(Path(place), "rig")
     if place == ".clone":
@@ -165,6 +230,15 @@ def test_contracts_that_git_does_not_know(place):
     assert found(Folders([other]), Folders([FIXTURES])) == MOVED
 
 
+def test_contracts_cloned_into_the_hub():
+    os.remove("rig.json5")
+    commit(".")
+    commit(hub(Path("clone"), "rig"))
+    move_contract("clone/rig.json5")
+    assert found() == ["contract-not-at-ref"]
+    assert found(None, Folders([FIXTURES])) == MOVED
+
+
 def test_a_pin_to_a_contract_that_is_gone_fails_safe(tmp_path):
     os.remove("rig.json5")
     exposure({"rig.contract.sha256": PIN})
@@ -172,12 +246,14 @@ def test_a_pin_to_a_contract_that_is_gone_fails_safe(tmp_path):
     assert found(Folders([FIXTURES])) == []
     move_contract(tmp_path / "other/rig.json5")
     other = Folders([tmp_path / "other"])
-    exposure({"rig.contract.sha256": other.contract("rig:v1-b").document.sha256})
+    assert found(other) == ["pin-mismatch"]
+    exposure({"rig.contract.sha256": other.contract("rig:v1-b").document.sha256, **UNCONFIRMED})
     command = ("mcp", "diff", "--against", "HEAD", "--contracts", tmp_path / "other")
-    status, [first, *rest] = reported(*command)
-    assert (status, first["rule"], len(rest)) == (1, "unknown-change", 10)
-    assert "--old-contracts" in first["hint"]
-    assert [v["rule"] for v in reported(*command, "--old-contracts", FIXTURES)[1]] == MOVED
+    status, [pin, other_change] = reported(*command)
+    assert (status, pin["rule"]) == (1, "unknown-change") and "--old-contracts" in pin["hint"]
+    assert other_change["rule"] == "widens-confirmation"
+    _, said = reported(*command, "--old-contracts", FIXTURES)
+    assert [v["rule"] for v in said] == [*MOVED, "widens-confirmation"]
 
 
 def test_the_checkout_is_only_read(tmp_path):

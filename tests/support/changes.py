@@ -165,6 +165,12 @@ CASES = {
     "a length that base64 hides": Case(
         {f"{STORE}.blob": array("u8", 5)}, *TYPE, {f"{STORE}.blob": array("u8", 4)}, exact=True
     ),
+    "bytes of any length": Case(
+        {f"{STORE}.blob": "bytes"},
+        "widens-input widens-input",
+        "breaks-input breaks-input",
+        {f"{STORE}.blob": array("u8", 4)},
+    ),
     "an array of any length": Case(
         {f"{GOAL}.label": array("f64")},
         "widens-input widens-input",

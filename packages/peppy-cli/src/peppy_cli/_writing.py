@@ -58,7 +58,7 @@ def new(references: Sequence[str], name: str | None, contracts: Sequence[str]) -
     metavar="DIR",
     multiple=True,
     type=click.Path(exists=True, file_okay=False),
-    help="Like --contracts, for the old side alone.",
+    help="A folder with the contracts as they were, for the old side. May repeat.",
 )
 @format_option
 def diff(
@@ -79,12 +79,12 @@ def diff(
       peppy mcp diff released.json arm:v1
       peppy mcp diff --against origin/main --format github
     """
-    from peppy_validate import RepositoryError, diff_exposures, diff_hub, diff_report
+    from peppy_validate import Folders, RepositoryError, diff_exposures, diff_hub, diff_report
 
     if len(paths) not in ((2,) if against is None else (0, 1)):
         raise click.UsageError("give OLD and NEW, or --against GIT_REF and at most one PATH")
     expect_many_documents()
-    resolvers = resolver(contracts), resolver(old_contracts) if old_contracts else None
+    resolvers = resolver(contracts), Folders(old_contracts) if old_contracts else None
     if against is None:
         results = diff_exposures(paths[0], paths[1], *resolvers)
     else:
@@ -93,4 +93,5 @@ def diff(
         except RepositoryError as error:
             raise failure(error) from None
     compared = counted(sum(checked.kind != "contract" for checked in results), "exposure")
-    finish(results, style, f"No change to {compared} widens access or breaks clients.", diff_report)
+    success = f"Compared {compared}, and found no change that widens access or breaks clients."
+    finish(results, style, success, diff_report)

@@ -78,7 +78,8 @@ class SchemaDiff:
         pair = Pair(old, new, at, f"{named} of {self.entry}")
         yield from pair.reworded("description")
         was, now = zip(*(pair.take(key, str) for key in _TYPE_KEYS), strict=True)
-        if was != now:
+        # With an exact type on one side alone, a length of bytes came or went, which is a bound.
+        if was[:-1] != now[:-1] or (was != now and was[-1] and now[-1]):
             words = f"changes from {_describe(*was)} to {_describe(*now)}"
             yield Change("breaks-type", *pair.says("type", words))
             if self.role == "input" and _is_number(old) and _is_number(new):

@@ -73,10 +73,12 @@ def is_identity(reference: str) -> bool:
     return bool(_IDENTITY.fullmatch(reference)) and not os.path.exists(reference)
 
 
-def check_document(document: Document, resolver: Resolver) -> tuple[Checked, Exposure]:
+def check_document(
+    document: Document, resolver: Resolver, pins: bool = True
+) -> tuple[Checked, Exposure]:
     """The verdict, and the exposure's draft. Raises `InvalidDocument` for another kind."""
     exposure, review = draft_exposure(document)
-    contracts, elsewhere = _validate(exposure, review, resolver)
+    contracts, elsewhere = _validate(exposure, review, resolver, pins)
     review.add(unportable_names(exposure))
     identity = exposure.identity if exposure.name and exposure.tag else None
     checked = Checked(document.path, identity, (*review.violations, *elsewhere))
@@ -98,7 +100,7 @@ def check_reference(reference: str, resolver: Resolver) -> tuple[Checked, Exposu
 
 
 def _validate(
-    exposure: Exposure, review: Review, resolver: Resolver
+    exposure: Exposure, review: Review, resolver: Resolver, pins: bool
 ) -> tuple[dict[str, Contract], list[Violation]]:
     """Adds to `review`. Gives each target's contract, and the violations of those contracts."""
     contracts = {}
@@ -107,7 +109,8 @@ def _validate(
         if not target.contract:
             continue
         subject, at = f"target `{target.name}`", (*target.at, "contract")
-        if draft := references.resolve(subject, at, target.contract, target.sha256):
+        pin = target.sha256 if pins else None
+        if draft := references.resolve(subject, at, target.contract, pin):
             contracts[target.name] = draft.contract
             check_members(review, target, draft)
     return contracts, references.violations

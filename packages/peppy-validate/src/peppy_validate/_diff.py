@@ -21,6 +21,8 @@ from ._resolver import Resolver
 
 _SAVED = "catalog"
 
+OLD_CONTRACTS = "name a folder with the contracts of that time with `--old-contracts DIR`"
+
 
 @dataclass(frozen=True, slots=True)
 class Side:
@@ -42,10 +44,35 @@ class Side:
 
     @property
     def sources(self) -> list[bytes]:
-        """All that it is derived from."""
+        """All that it is derived from, whichever line endings git checked out."""
         contracts = self.checked.catalog.contracts.values() if self.checked.catalog else ()
         documents = (self.document, *(contract.document for contract in contracts))
-        return [document.content for document in documents if document]
+        return [document.content.replace(b"\r\n", b"\n") for document in documents if document]
+
+    @property
+    def unseen(self) -> set[str]:
+        """The targets that are read with another contract than the one that they pin."""
+        if not (self.exposure and (catalog := self.checked.catalog)):
+            return set()
+        return {
+            target.name
+            for target in self.exposure.targets
+            if target.sha256 not in (None, catalog.contracts[target.name].document.sha256)
+        }
+
+    def as_old(self, resolver: Resolver) -> "Side":
+        """A pin that moved leaves us without the old contract, but must not hide the rest."""
+        errors = {v.rule for v in self.checked.violations if v.severity == "error"}
+        if not self.document or errors != {"pin-mismatch"}:
+            return self
+        loose = Side.of(*check_document(self.document, resolver, pins=False))
+        if loose.checked.ok:
+            return loose
+        violations = tuple(
+            replace(v, hint=OLD_CONTRACTS) if v.rule in errors else v
+            for v in self.checked.violations
+        )
+        return replace(self, checked=replace(self.checked, violations=violations))
 
 
 def diff_exposures(
@@ -59,7 +86,8 @@ def diff_exposures(
     Each side is an exposure's file or `name:tag`, or a file that `peppy mcp catalog` printed.
     A harmless change is a warning, and any other is an error.
     """
-    sides = _read(os.fspath(old), old_resolver or resolver), _read(os.fspath(new), resolver)
+    then = old_resolver or resolver
+    sides = _read(os.fspath(old), then).as_old(then), _read(os.fspath(new), resolver)
     return [side.checked for side in sides if not side.checked.ok] or [compare(*sides)]
 
 
@@ -74,6 +102,10 @@ def compare(old: Side | None, new: Side) -> Checked:
         changes = [c._replace(at=_in_exposure(c.at, catalog, targets)) for c in changes]
     if old and old.exposure and new.exposure:
         changes += _unpublished(old.exposure, new.exposure)
+    for target in sorted(old.unseen) if old else ():
+        message = f"target `{target}` pinned a contract that is not here, so no change to it shows"
+        at = ("targets", target, "contract", "sha256")
+        changes.append(Change("unknown-change", at, message, OLD_CONTRACTS))
     violations = [placed(new.document, change) for change in changes]
     violations.sort(key=lambda violation: (violation.line, violation.column))
     return replace(new.checked, violations=tuple(violations), catalog=None)

@@ -3,19 +3,21 @@
 import os
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from pathlib import Path
 
 from peppy_mapping import Change
-from peppy_schema import Violation
+from peppy_schema import InvalidDocument, Violation
 
 from ._check import Checked, check_document
 from ._check_paths import check_item
-from ._diff import Side, compare, placed
-from ._discovery import claimed_twice
+from ._diff import OLD_CONTRACTS, Side, compare, placed
+from ._discovery import Item, claimed_twice, identify
 from ._home import RepositoryError
-from ._places import Folder, differ
-from ._resolver import Caches, Resolver
+from ._index import read_index
+from ._places import Folder, Unresolved, differ
+from ._resolver import Caches, Folders, Resolver
 from ._revision import Revision
 
 
@@ -23,12 +25,13 @@ def diff_hub(
     root: str | os.PathLike[str],
     ref: str,
     resolver: Resolver | None = None,
-    old_resolver: Resolver | None = None,
+    old_contracts: Folders | None = None,
 ) -> list[Checked]:
     """The changes to each exposure under `root`, as `diff_exposures` gives them.
 
     Contracts are looked up as by `check_paths`. For the old side, each folder and repository of the
-    same checkout is read as it was at `ref`. Raises `RepositoryError` if git cannot tell that.
+    same checkout is read as it was at `ref`, and `old_contracts` comes before any other. Raises
+    `RepositoryError` if git cannot tell what was at `ref`.
     """
     root, resolver = Path(root), resolver or Caches()
     if not root.exists():
@@ -44,11 +47,16 @@ def diff_hub(
             return Folder(path) if revision.holds(path) else None
 
         now = resolver.including([hub]).reading(live)
-        then = old_resolver.including([old_hub]) if old_resolver else now.reading(revision.folder)
-        old, new = list(_exposures(old_hub, then)), list(_exposures(hub, now))
-        results = list(_compare_all(old, new, revision))
-        if old_resolver is None:
-            results += _assumed(old, revision)
+        # CI often clones the contracts into the checkout, where the old side has nothing.
+        places = dict.fromkeys(Path(i.path).parent for i in hub.items if i.kind == "contract")
+        clones = [Folder(place) for place in places if not revision.holds(place)]
+        then = now.including(clones).reading(revision.folder, old_contracts)
+        # Git does not know what a link that leaves the checkout led to.
+        old = [
+            s.as_old(then) for s in _exposures(old_hub, then) if revision.is_copy(s.checked.path)
+        ]
+        results = list(_compare_all(old, list(_exposures(hub, now)), revision))
+        results += _assumed(old, revision, old_contracts)
     if not results:
         message = f"found no exposure to compare, now or at `{ref}`"
         nothing = Violation("nothing-to-check", message, str(root))
@@ -58,6 +66,7 @@ def diff_hub(
 
 def _exposures(hub: Folder, resolver: Resolver) -> Iterator[Side]:
     """With each file and folder that may hide one."""
+    hub = Folder(hub.path, [*hub.items, *_only_listed(hub)])
     for item in hub.items:
         if item.kind == "mcp_exposure" and item.document:
             checked, exposure = check_document(item.document, resolver)
@@ -69,6 +78,17 @@ def _exposures(hub: Folder, resolver: Resolver) -> Iterator[Side]:
             yield Side.of(checked, exposure)
         elif item.kind in ("mcp_exposure", None) and not (bad := check_item(item, resolver)).ok:
             yield Side(bad)
+
+
+def _only_listed(hub: Folder) -> list[Item]:
+    """A refresh serves what the index lists, even from a hidden or ignored file."""
+    try:
+        listed = read_index(hub.path).paths
+    except InvalidDocument:
+        return []
+    paths = {hub.path / path for (kind, _), path in listed.items() if kind == "mcp_exposure"}
+    paths -= {Path(item.path) for item in hub.items}
+    return [identify(path) for path in sorted(paths) if os.path.isfile(path)]
 
 
 def _compare_all(old: list[Side], new: list[Side], revision: Revision) -> Iterator[Checked]:
@@ -85,7 +105,7 @@ def _compare_all(old: list[Side], new: list[Side], revision: Revision) -> Iterat
         was = was or gone.pop(os.path.realpath(now.checked.path), None)
         if not now.checked.ok:
             yield now.checked
-            if was and was.checked.ok:
+            if was and was.checked.ok and not was.unseen:
                 yield _lost(was, now.checked.path, "no longer validates")
         elif was and was.checked.ok:
             yield compare(was, now)
@@ -104,9 +124,7 @@ def _new(was: Side | None, now: Side, revision: Revision) -> Checked:
     if was:  # It may have been served all the same, with contracts that we do not have.
         error = next(v for v in was.checked.violations if v.severity == "error")
         message = f"{subject} counts as new, since at `{revision.ref}` it does not validate"
-        hint = None
-        if error.rule in ("pin-mismatch", "contract-unresolved"):
-            hint = "name a folder with the contracts of that time with `--old-contracts DIR`"
+        hint = OLD_CONTRACTS if error.rule in ("pin-mismatch", "contract-unresolved") else None
         reason = revision.labelled(error.message)
         change = Change("unknown-change", ("manifest",), f"{message}: {reason}", hint)
     checked = compare(None, now)
@@ -119,19 +137,22 @@ def _lost(was: Side, path: str, how: str) -> Checked:
     return Checked(path, identity, (Violation("breaks-endpoint", message, path),))
 
 
-def _assumed(old: list[Side], revision: Revision) -> list[Checked]:
+def _assumed(old: list[Side], revision: Revision, given: Folders | None) -> Iterator[Checked]:
     """Warns of each contract that the old side had to take as it is today, with no pin as proof."""
-    outside = {}
-    for side in old:
-        if side.exposure and (catalog := side.checked.catalog):
-            for target in side.exposure.targets:
-                path = catalog.contracts[target.name].document.path
-                if not (target.sha256 or revision.is_copy(path)):
-                    outside[target.contract] = path
-    results = []
-    for identity, path in outside.items():
-        message = f"this contract is not in git at `{revision.ref}`, so a change to it is not seen"
-        hint = "pin it, or name a folder with the contracts of that time with `--old-contracts DIR`"
-        warning = Violation("contract-not-at-ref", message, path, hint=hint, severity="warning")
-        results.append(Checked(path, identity, (warning,), kind="contract"))
-    return results
+    unpinned = {
+        target.contract: side.checked.catalog.contracts[target.name].document
+        for side in old
+        if side.exposure and side.checked.catalog
+        for target in side.exposure.targets
+        if not target.sha256
+    }
+    for identity, document in unpinned.items():
+        with suppress(Unresolved, InvalidDocument):
+            if given and given.find("contract", identity) is document:
+                continue
+        if not revision.is_copy(document.path):
+            path = revision.today(document.path)
+            message = f"this contract is not in git at `{revision.ref}`, so no change to it shows"
+            hint = f"pin it, or {OLD_CONTRACTS}"
+            warning = Violation("contract-not-at-ref", message, path, hint=hint, severity="warning")
+            yield Checked(path, identity, (warning,), kind="contract")

@@ -54,10 +54,16 @@ class Resolver:
 
         return Resolver(self._folders, True, live) if self._caches else self
 
-    def reading(self, read: Reader) -> "Resolver":
-        """One that takes its folders, and the repositories on this machine, from `read`."""
-        folders = (read(folder.path) or folder for folder in self._folders)
-        return Resolver(folders, self._caches, read)
+    def reading(self, read: Reader, rather: "Folders | None" = None) -> "Resolver":
+        """One that takes its folders, and the repositories on this machine, from `read`.
+
+        It searches `rather` before each folder that `read` leaves as it is, and before the caches.
+        """
+        others = rather._folders if rather else []
+        folders: list[Folder] = []
+        for folder in self._folders:
+            folders += [given] if (given := read(folder.path)) else [*others, folder]
+        return Resolver(dict.fromkeys([*folders, *others]), self._caches, read)
 
     def folder(self, path: Path) -> Folder:
         """The one that it searches, if `path` is among them: a hub may hold its own contracts."""

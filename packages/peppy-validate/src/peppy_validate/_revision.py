@@ -55,26 +55,44 @@ class Revision:
 
     def folder(self, path: Path) -> Folder | None:
         """What a folder of today held then, if git knows."""
-        if not self.holds(path):
+        # As it is written, since a link on the way may have led elsewhere then.
+        if (then := self._in_copy(path)) and then.exists() and self.is_copy(str(then)):
+            then = then.resolve()
+        elif self.holds(path):
+            then = self._copy / path.resolve().relative_to(self.top)
+        else:
             return None
-        then = self._copy / path.resolve().relative_to(self.top)
         return self._folders.setdefault(then, Folder(then, None if then.exists() else []))
 
     def is_copy(self, path: str) -> bool:
         return Path(path).resolve().is_relative_to(self._copy)
 
     def today(self, path: str) -> str:
-        """Where a copied file would be in the checkout."""
+        """Where a copied file would be in the checkout. Any other path stays as it is."""
+        if not Path(path).is_relative_to(self._copy):
+            return path
         return os.path.relpath(self.top / Path(path).relative_to(self._copy))
 
     def labelled(self, text: str) -> str:
         """With each copied file named as git would name it."""
         return text.replace(f"{self._copy}/", f"{self.ref}:").replace(str(self._copy), self.ref)
 
+    def _in_copy(self, path: Path) -> Path | None:
+        """Follows no link of the checkout. `None` for a path outside it."""
+        path = Path(os.path.abspath(path))
+        for start in (*reversed(path.parents), path):
+            if (real := Path(os.path.realpath(start))).is_relative_to(self.top):
+                return self._copy / real.relative_to(self.top) / path.relative_to(start)
+        return None
+
     def _write(self, checkout: Path, commit: str, copy: Path) -> None:
         entries = list(_entries(checkout, commit))
-        links = _contents(checkout, [entry for entry in entries if entry.mode == _LINK])
-        linked = {os.path.normpath(at.parent / os.fsdecode(to)) for at, to in links.items()}
+        links = {}
+        for at, to in _contents(checkout, [e for e in entries if e.mode == _LINK]).items():
+            # An absolute link must not lead to today's file, nor a relative one miss its mark.
+            target = Path(os.path.normpath(checkout / at.parent / os.fsdecode(to)))
+            links[at] = self._in_copy(target) or target
+        linked = {str(to.relative_to(copy)) for to in links.values() if to.is_relative_to(copy)}
         wanted = [
             entry
             for entry in entries
@@ -94,7 +112,7 @@ class Revision:
                     raise RepositoryError(f"{message}; fetch it there first")
                 self._write(checkout / path, pinned, copy / path)
         for path, target in links.items():  # Last, so that nothing is written through one.
-            (copy / path).symlink_to(os.fsdecode(target))
+            (copy / path).symlink_to(target)
 
 
 def _is_read(path: PurePosixPath) -> bool:
