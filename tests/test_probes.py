@@ -8,7 +8,7 @@ import pytest
 
 from peppy_schema import load_contract
 from peppy_stack import Deployment, Link, _probes, serve
-from peppy_wire import Address, Node, RuntimeConfig
+from peppy_wire import Address, Network, Node, Router, RuntimeConfig, _discovery
 from support.client import Client, RpcError, eventually
 from support.documents import FIXTURES, REMOVE, RIG, bench, check, edited, write
 from support.processes import free_port, peppy, serving
@@ -22,6 +22,7 @@ ONLY_TOPICS = {"interfaces.services": REMOVE, "interfaces.actions": REMOVE}
 @pytest.fixture(autouse=True)
 def quick_rounds(monkeypatch):
     monkeypatch.setattr(_probes, "_ROUND_SECS", 0.05)
+    monkeypatch.setattr(_discovery, "_LISTEN_SECS", 0.3)
 
 
 @contextmanager
@@ -35,6 +36,22 @@ def provider(network, name, namespace="local"):
         yield requests
 
 
+@contextmanager
+def publisher(network, instance, contract=RIG):
+    """It publishes `tick`, and answers no probe."""
+    with Node(RuntimeConfig(Address("core", instance), network)) as node:
+        node.implement(contract).topic("tick", hz=50)(dict)
+        yield
+
+
+@pytest.fixture
+def surveys(monkeypatch):
+    """What each survey has heard."""
+    heard, real = [], _discovery.Survey.heard
+    monkeypatch.setattr(_discovery.Survey, "heard", lambda s: heard.append(real(s)) or heard[-1])
+    return heard
+
+
 def served(endpoint, catalog=None):
     links = {"rig": Link("arm", "core")}
     return serve(Deployment([catalog or bench()], links, port=0, connect=endpoint))
@@ -43,7 +60,7 @@ def served(endpoint, catalog=None):
 @pytest.mark.parametrize(
     ("running", "cause", "found"),
     [
-        ([], "it is not running, or runs elsewhere", "no instance in any namespace"),
+        ([], "it is not running, or runs elsewhere", "no instance of `rig:v1-b` in any"),
         ([("left@core",), ("right@core",)], "the instance id", "by left@core, right@core"),
         ([("arm@other",), ("left@core",)], "the core node", "by arm@other, left@core"),
         (
@@ -89,12 +106,62 @@ async def test_each_change_is_told_once(network, caplog):
 
 async def test_a_contract_of_topics_alone_is_found_by_its_messages(network, caplog, tmp_path):
     contract = load_contract(write(tmp_path / "rig.json5", edited("rig", ONLY_TOPICS)))
-    with Node(RuntimeConfig(Address("core", "left"), network)) as node:
-        node.implement(contract).topic("tick", hz=20)(dict)
+    with publisher(network, "left", contract):
         async with served(*network.endpoints, check(NO_TOOLS, ONLY_TOPICS).catalog):
             [report] = await eventually(lambda: caplog.messages)
     assert "has sent no message; likely cause: the instance id" in report
     assert report.endswith("`rig:v1-b` is implemented by left@core")
+
+
+async def test_a_provider_of_topics_alone_is_found_and_seldom_listened_to(
+    network, caplog, surveys, monkeypatch
+):
+    monkeypatch.setattr(_probes, "_SURVEY_SECS", 0)
+    with publisher(network, "left"):
+        async with served(*network.endpoints):
+            [report] = await eventually(lambda: caplog.messages)
+            await asyncio.sleep(0.6)
+    assert "likely cause: the instance id" in report and report.endswith("by left@core")
+    assert len(surveys) == 1
+
+
+async def test_a_provider_of_only_a_topic_that_is_not_exposed_is_there(network, caplog, surveys):
+    [index] = [i for i, each in enumerate(bench().resources) if each.entry.member == "tick"]
+    with publisher(network, "arm"), provider(network, "left@core"):
+        async with served(*network.endpoints, bench({f"rig.topics.{index}": REMOVE})):
+            await eventually(lambda: surveys)
+            await asyncio.sleep(0.6)
+    assert (caplog.messages, len(surveys)) == ([], 1)
+
+
+async def test_no_message_is_drawn_from_others_once_some_answer(network, caplog, surveys):
+    with publisher(network, "left"), provider(network, "right@core"):
+        async with served(*network.endpoints):
+            await eventually(lambda: caplog.messages)
+    assert surveys == [{"rig:v1-b": set()}]
+
+
+async def test_the_instance_of_another_target_is_no_sign_of_a_wrong_name(network, caplog):
+    target = edited("bench", {})["targets"]["rig"]
+    twin = {"contract": target["contract"], "topics": [target["topics"][1] | {"resource": "b"}]}
+    links = {"rig": Link("arm", "core"), "twin": Link("left", "core")}
+    catalog = bench({"targets.twin": twin})
+    with provider(network, "left@core"):
+        async with serve(Deployment([catalog], links, port=0, connect=network.endpoints[0])):
+            [report] = await eventually(lambda: caplog.messages)
+    assert "likely cause: it is not running" in report and report.endswith("by left@core")
+
+
+async def test_a_provider_gets_time_to_follow_its_router_back(caplog, monkeypatch):
+    monkeypatch.setattr(_probes, "_REST_ROUNDS", 200)
+    endpoint = f"tcp/127.0.0.1:{free_port()}"
+    async with served(endpoint):
+        await eventually(lambda: "likely cause: the router" in caplog.text)
+        with Router(endpoint):
+            await asyncio.sleep(0.7)
+            with provider(Network((endpoint,)), "arm@core"):
+                await eventually(lambda: "answers now" in caplog.text)
+            assert caplog.text.count("likely cause") == 1
 
 
 def test_run_reports_it(router, network):

@@ -19,8 +19,11 @@ logger = logging.getLogger("peppy.stack")
 _ROUND_SECS = 1.0
 _REST_ROUNDS = 5  # After an answer.
 _MISSES = 2  # One may only mean that the provider is starting, or that the stack is stopping.
-_SURVEY_SECS = 30.0  # A survey costs a connection, and may draw the frames of every camera.
+_SURVEY_SECS = 30.0  # A survey costs a connection.
+_COSTLY_SECS = 600.0  # After one that drew messages, which may be the frames of every camera.
 _MAX_NAMED = 10
+
+_ByContract = dict[str, set[Found]]
 
 
 @dataclass(slots=True)
@@ -49,6 +52,7 @@ class Probes:
         self._instances, self._bridges = instances, bridges
         self._states = {target: _State() for target in bridges}
         self._survey: Survey | None = None
+        self._router_was_away = False
         self._stopped = threading.Event()
         self._thread = threading.Thread(target=self._run, name="probing", daemon=True)
 
@@ -71,6 +75,7 @@ class Probes:
                 due = [target for target in self._states if self._is_due(target)]
                 if due and not self._stopped.is_set():
                     self._explain(due)
+                self._router_was_away &= bool(due)
             except Exception:  # Zenoh's, for a session that has just closed.
                 logger.debug("a round of probes failed", exc_info=True)
 
@@ -101,28 +106,55 @@ class Probes:
         try:
             survey = self._survey = Survey(self._network)
         except WireError as error:
+            self._router_was_away = True
             for target in targets:
                 self._report(target, "the router", str(error))
                 self._bridges[target].silence = None  # The bridge knows that, and when it ends.
             return
         try:
-            found: dict[str, set[Found]] = {}
-            for target in targets:
-                contract, address = self._contracts[target], self._instances[target]
-                if contract.identity not in found and not self._stopped.is_set():
-                    found[contract.identity] = survey.instances(contract)
-                instances = found.get(contract.identity, set())
-                if Found(self._network.namespace, address) not in instances:  # It has just come.
-                    cause = self._cause(target, instances)
-                    self._report(target, cause, _listing(contract, instances, self._network))
-                    self._states[target].next_survey = time.monotonic() + _SURVEY_SECS
+            if self._router_was_away:  # Its providers need a moment to connect again.
+                self._router_was_away = False
+                for state in self._states.values():
+                    state.next_survey = time.monotonic() + _REST_ROUNDS * _ROUND_SECS
+                return
+            answering, heard = self._search(survey, targets)
         finally:
             self._survey = None
             survey.close()
+        for target in targets:
+            state, contract = self._states[target], self._contracts[target]
+            publishing = heard.get(contract.identity, set())
+            found, wanted = answering[contract.identity] | publishing, self._place(target)
+            state.next_survey = time.monotonic() + (_COSTLY_SECS if publishing else _SURVEY_SECS)
+            state.published |= wanted in publishing
+            # It may have come while we listened.
+            if wanted not in found and (state.answered or not self._is_there(target)):
+                listing = _listing(contract, found, self._network)
+                self._report(target, self._cause(target, found), listing)
 
-    def _cause(self, target: str, found: Collection[Found]) -> str:
+    def _search(self, survey: Survey, targets: list[str]) -> tuple[_ByContract, _ByContract]:
+        """The instances that answer a probe, and those heard, since some serve only topics."""
+        answering: _ByContract = {}
+        for target in targets:
+            contract = self._contracts[target]
+            if contract.identity not in answering:
+                answering[contract.identity] = survey.answering(contract)
+            if self._states[target].answered:
+                continue
+            if answering[contract.identity]:  # Then the frames of other cameras tell nothing new.
+                survey.listen(contract, self._instances[target].instance_id)
+            else:
+                survey.listen(contract)
+        return answering, survey.heard()
+
+    def _place(self, target: str) -> Found:
+        return Found(self._network.namespace, self._instances[target])
+
+    def _cause(self, target: str, found: set[Found]) -> str:
         if self._states[target].answered:
             return "it has stopped or is frozen, since it answered before"
+        # The left camera is no sign that the right one's name is wrong.
+        found = found - set(map(self._place, self._states))
         here = [each for each in found if each.namespace == self._network.namespace]
         namesakes = [
             f for f in found if f.address.instance_id == self._instances[target].instance_id
@@ -151,7 +183,7 @@ class Probes:
 def _listing(contract: Contract, found: Collection[Found], network: Network) -> str:
     where = f"we are in namespace `{network.namespace}` on router {', '.join(network.endpoints)}"
     if not found:
-        return f"{where}, where no instance in any namespace implements `{contract.identity}`"
+        return f"{where}, and found no instance of `{contract.identity}` in any namespace"
     ordered = sorted(found, key=lambda f: (f.namespace != network.namespace, str(f.address)))
     names = [
         f"{address}{'' if namespace == network.namespace else f' in namespace `{namespace}`'}"

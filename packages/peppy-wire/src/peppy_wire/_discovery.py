@@ -2,7 +2,7 @@
 
 import threading
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from dataclasses import replace
 from typing import NamedTuple, cast
 
@@ -17,6 +17,7 @@ from ._keys import ANY, DAEMONS, Address, Member, sender_of
 from ._session import STANDALONE_CORE_NODE, Network, close_session, direct, open_session
 
 _TIMEOUT = 2.0
+_LISTEN_SECS = 2.0
 
 
 class Found(NamedTuple):
@@ -49,28 +50,28 @@ class Survey:
         self._session = open_session(replace(network, namespace=cast(str, None)))
         self._me = Address(STANDALONE_CORE_NODE, "survey")
         self._closed = threading.Event()
+        self._heard: dict[str, set[str]] = {}
 
-    def instances(self, contract: Contract) -> set[Found]:
-        """Those that implement the contract. Blocks until they have had time, or until `close`."""
-        with suppress(zenoh.ZError):  # It was closed.
-            if can_be_probed(contract):
-                return _senders(_probe(self._session, self._me, contract, ANY, ANY, "*/"))
-            return _senders(self._overhear(contract))
-        return set()
+    def answering(self, contract: Contract) -> set[Found]:
+        """The instances that answer a probe. Blocks."""
+        return _senders(_probe(self._session, self._me, contract, ANY, ANY, "*/"))
+
+    def listen(self, contract: Contract, instance_id: str = ANY) -> None:
+        """Draws each message of the contract's topics over the network, until `close`."""
+        keys = self._heard.setdefault(contract.identity, set())
+        for name in filter(is_addressable, contract.topics):
+            key = Member.of(contract, "topic", name).subscription(ANY, instance_id, self._me)
+            handler = direct(lambda sample: keys.add(str(sample.key_expr)))
+            self._session.declare_subscriber(f"*/{key}", handler)
+
+    def heard(self) -> dict[str, set[Found]]:
+        """Who publishes, by contract. Blocks until they have had time, or until `close`."""
+        self._closed.wait(_LISTEN_SECS if self._heard else 0)
+        return {identity: _senders(keys.copy()) for identity, keys in self._heard.items()}
 
     def close(self) -> None:
         self._closed.set()
         close_session(self._session)
-
-    def _overhear(self, contract: Contract) -> set[str]:
-        keys: set[str] = set()
-        with ExitStack() as subscribers:
-            for name in filter(is_addressable, contract.topics):
-                key = Member.of(contract, "topic", name).subscription(ANY, ANY, self._me)
-                handler = direct(lambda sample: keys.add(str(sample.key_expr)))
-                subscribers.enter_context(self._session.declare_subscriber(f"*/{key}", handler))
-            self._closed.wait(_TIMEOUT)
-        return keys.copy()
 
 
 def _probe(
