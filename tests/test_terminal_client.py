@@ -150,12 +150,22 @@ def test_a_terminal_is_asked(url, robot, keys, status):
     assert (terminal.process.returncode, robot.grips) == (status, [] if status else ["a"])
 
 
-def test_ctrl_c_cancels_the_goal(url, robot):
+@pytest.mark.parametrize(("before", "after"), [("y\n", "n\n"), ("y", "\n")])
+def test_what_was_typed_before_the_question_confirms_nothing(url, robot, before, after):
+    with on_a_terminal("mcp", "call", url, "rig.close", LABEL) as terminal:
+        terminal.type(before)
+        terminal.until("[y/N]")
+        terminal.type(after)
+        assert "no goal was sent" in terminal.rest() and robot.grips == []
+
+
+@pytest.mark.parametrize(("keys", "status"), [("\x03\x03", -signal.SIGINT), ("\x1a", 1)])
+def test_ctrl_c_or_ctrl_z_cancels_the_goal(url, robot, keys, status):
     with on_a_terminal("mcp", "call", url, "rig.go", LABEL) as terminal:
         terminal.until('\r\x1b[K{"progress":0.5}')
-        terminal.type("\x03\x03")
+        terminal.type(keys)
         assert "`rig.go` cancelled: the goal has stopped" in terminal.rest()
-    assert terminal.process.returncode == -signal.SIGINT and robot.stopped.is_set()
+    assert terminal.process.returncode == status and robot.stopped.is_set()
 
 
 def test_a_closed_terminal_cancels_the_goal(url, robot):

@@ -2,6 +2,7 @@
 
 import json
 import os
+import signal
 import sys
 import time
 from collections.abc import Callable, Iterable, Iterator
@@ -182,7 +183,7 @@ def call(
 
     arguments = _arguments(text)
     leave = partial(sys.exit, 1)
-    departure = Departure(leave)
+    departure = Departure(leave, signal.SIGTSTP)  # Suspended, we would leave the robot moving.
     try:
         with _connected(url, token_file) as endpoint:
             pending = endpoint.call(name, arguments)

@@ -57,6 +57,12 @@ class StatusLine:
                 line = os.read(0, 4096)  # Unlike `input`, this holds no lock while Python exits.
             on_answer(line.endswith(b"\n") and line.strip().lower() in (b"y", b"yes"))
 
+        from termios import TCIFLUSH, error, tcflush
+
+        try:
+            tcflush(0, TCIFLUSH)  # What was typed or pasted before the question is no answer to it.
+        except error:  # The terminal has gone.
+            return on_answer(False)
         self._shown = self.redraws  # So that a prompt which gets no answer is cleared.
         click.echo(f"{prompt} [y/N] ", err=True, nl=False)
         threading.Thread(target=wait, name="asking", daemon=True).start()
@@ -65,18 +71,18 @@ class StatusLine:
 class Departure:
     """Calls `react` in the main thread on a signal to stop, or when our output loses its reader."""
 
-    def __init__(self, react: Callable[[], None]) -> None:
+    def __init__(self, react: Callable[[], None], *more_signals: int) -> None:
         self.signal: int | None = None
         self.react = react
         under_nohup = signal.getsignal(signal.SIGHUP) is signal.SIG_IGN
         hangup = [] if under_nohup else [signal.SIGHUP]
-        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, *hangup):
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGQUIT, *hangup, *more_signals):
             signal.signal(number, self._on_signal)
         threading.Thread(target=self._watch_output, name="output", daemon=True).start()
 
     def complete(self) -> None:
         """End as the signal would have. Only then does a shell stop the loop that runs us."""
-        if self.signal and self.signal != signal.SIGPIPE:
+        if self.signal and self.signal not in (signal.SIGPIPE, signal.SIGTSTP):
             signal.signal(self.signal, signal.SIG_DFL)
             signal.raise_signal(self.signal)
 
