@@ -226,6 +226,21 @@ def test_a_cancel_that_comes_before_the_task_s_id_still_reaches_it():
     assert seen == ["tools/list", "tools/call", "tasks/cancel", "tasks/get"]
 
 
+def test_a_poll_that_gets_no_answer_does_not_hold_up_the_cancel():
+    cancelled = threading.Event()
+
+    def answer(method):
+        if method == "tasks/cancel":
+            cancelled.set()
+        elif method == "tasks/get" and not cancelled.is_set():
+            call.cancel()
+            cancelled.wait(20)
+        return TASK | {"status": "cancelled" if cancelled.is_set() else "working"}
+
+    with scripted(answer) as (url, _), pytest.raises(ClientError, match=r"^`go` cancelled"):
+        outcome(call := Client(url, timeout=3).call("go", {}))
+
+
 @pytest.mark.parametrize("poll", [None, 502, {"status": 1, "inputRequests": 1}])
 def test_a_task_that_cannot_be_followed_is_cancelled_however_often_that_takes(poll):
     def answer(method):
@@ -263,6 +278,13 @@ def test_the_token_goes_to_no_proxy_and_never_travels_in_the_clear(monkeypatch):
         with pytest.raises(ClientError, match="in the clear"):
             Client(url.replace("127.0.0.1", "127.1"), "token").tools()  # Not known as loopback.
     assert (seen, seen_by_proxy) == (["tools/list"], [])
+
+
+def test_a_provider_s_error_forges_no_line():
+    content = [{"type": "text", "text": "no\x1b[2J\nConfirm? [y/N]"}]
+    with scripted(lambda _: {"isError": True, "content": content}) as (url, _):
+        done = peppy("mcp", "call", url, "go")
+    assert done.stderr == "Error: no\\x1b[2J\n  Confirm? [y/N]\n"
 
 
 def test_what_a_server_says_stays_text():

@@ -85,6 +85,13 @@ def test_an_answer_with_no_picture_leaves_the_file_and_is_still_printed(url, tmp
     assert (done.returncode, done.stdout, file.read_text()) == (1, '{"speed": 3}\n', "old")
 
 
+def test_a_full_disk_is_told(url):
+    script = f"{PEPPY} mcp read {url} rig.pose > /dev/full"
+    done = subprocess.run(script, shell=True, capture_output=True, text=True)
+    assert done.stderr.startswith("Error: cannot write the output: No space left on device\n")
+    assert (done.returncode, done.stderr.count("\n")) == (1, 1)
+
+
 def test_watch(url):
     done = peppy("mcp", "watch", url, "rig.pose", "--count", 2)
     assert [json.loads(line)["x"] for line in done.stdout.splitlines()] == [0.5, 0.5]

@@ -254,7 +254,8 @@ def _connected(url: str, token_file: str | None, **options: float) -> "Iterator[
         try:
             yield client.Client(url, configured_token(token_file), **options)
         except client.ClientError as error:
-            raise failure(error) from None
+            # A provider may have written the later lines, which must not pass for ours.
+            raise failure(Exception(str(error).replace("\n", "\n  "))) from None
 
 
 def _arguments(text: str) -> dict[str, Any]:
@@ -319,8 +320,13 @@ def _show(answer: "client.Answer", as_json: bool) -> None:
 
 
 def _print_json(value: Any) -> None:
-    click.echo(json.dumps(value))  # In ASCII, so nothing in it can steer a terminal.
+    _print([json.dumps(value)])  # In ASCII, so nothing in it can steer a terminal.
 
 
 def _print(lines: Iterable[str]) -> None:
-    click.echo("\n".join(lines))
+    try:
+        click.echo("\n".join(lines))
+    except BrokenPipeError:
+        raise
+    except OSError as error:
+        raise click.ClickException(f"cannot write the output: {error.strerror}") from None

@@ -2,7 +2,7 @@
 
 The call is sent once, whatever happens. A task outlives its client, so every way out of here
 cancels it. A thread of its own talks to the server: no signal can come between a task's start
-and our learning its id, and no prompt or stalled terminal can hold up a cancel.
+and our learning its id, and no prompt, stalled terminal or unanswered poll can hold up a cancel.
 """
 
 import threading
@@ -20,6 +20,7 @@ _LONGEST_POLL_SECS = 1.0
 _TURN_SECS = 0.1
 _UNKNOWN_TASK = -32602
 _MOVING = "the robot may still be moving"
+_YES, _NO = {"action": "accept", "content": {"confirm": True}}, {"action": "decline"}
 
 
 class Progress(NamedTuple):
@@ -43,10 +44,12 @@ class ToolCall:
         self._read_only = read_only
         # Unlike an Event, these are safe in a signal handler.
         self._events: SimpleQueue[Progress | Question | None] = SimpleQueue()
-        self._answers: SimpleQueue[tuple[str, bool] | None] = SimpleQueue()
+        self._answers: SimpleQueue[tuple[str, bool]] = SimpleQueue()
+        self._over: SimpleQueue[ClientError | None] = SimpleQueue()
+        """The task has ended, is to be cancelled, or for this reason cannot be followed."""
         self._cancelled_at: float | None = None
         self._task_id: str | None = None
-        self._announced_end: Any = None
+        self._end: Any = None
         self._told: set[str] = set()
         self._progress = ""
         self._outcome: Answer | ClientError | None = None
@@ -77,8 +80,9 @@ class ToolCall:
         """From any thread or signal handler. The call then ends within the client's timeout."""
         if self._cancelled_at is None:
             self._cancelled_at = time.monotonic()
-            self._answers.put(None)
-            self._events.put(Progress("cancelling; waiting for the server to say how it ended"))
+            self._over.put(None)
+            doing = "cancelling; waiting" if self._task_id else "waiting"
+            self._events.put(Progress(f"{doing} for the server to say how the call ended"))
 
     def result(self) -> Answer:
         """Raises `ClientError` for any end but success, and for an outcome that is unknown."""
@@ -128,55 +132,53 @@ class ToolCall:
         if result.get("resultType") != "task":
             return result
         self._task_id = result["taskId"]
-        threading.Thread(target=self._listen, name="task", daemon=True).start()
-        cause = ""
-        try:
-            with understood():
-                task = self._follow()
-        except ClientError as error:
-            task, cause = None, f"{error}; "
-        task = task or self._stop()
+        for work in (self._listen, self._poll):
+            threading.Thread(target=work, name="task", daemon=True).start()
+        cause = f"{problem}; " if (problem := self._over.get()) else ""
+        task = self._end or self._stop()
         if task["status"] == "completed":
             return task["result"]
         said = task.get("statusMessage") or task.get("error", {}).get("message", "no reason given")
         raise ClientError(f"{cause}`{self._name}` {task['status']}: {said}")
 
-    def _follow(self) -> Any:
-        """The task once it has ended, or `None` once it is to be cancelled."""
+    def _poll(self) -> None:
+        problem = None
+        try:
+            with understood():
+                self._follow()
+        except ClientError as error:
+            problem = error
+        finally:
+            self._over.put(problem)
+
+    def _follow(self) -> None:
+        """Until the task has ended, or is to be cancelled."""
         pause = _FIRST_POLL_SECS
-        while self._cancelled_at is None:
-            if _has_ended(task := self._state()):
-                return task
-            self._tell(task)
+        while self._cancelled_at is None and (task := self._running()):
             try:
-                answer = self._answers.get(timeout=pause)
+                key, confirmed = self._answers.get(timeout=pause)
             except Empty:
                 pause = min(2 * pause, task.get("pollIntervalMs", 250) / 1000, _LONGEST_POLL_SECS)
                 pause = max(pause, _FIRST_POLL_SECS)
                 continue
-            if answer and self._cancelled_at is None:
-                key, confirmed = answer
-                yes = {"action": "accept", "content": {"confirm": True}}
-                self._task(
-                    "update", inputResponses={key: yes if confirmed else {"action": "decline"}}
-                )
+            if self._cancelled_at is None:
+                self._task("update", inputResponses={key: _YES if confirmed else _NO})
                 pause = _FIRST_POLL_SECS
-        return None
 
     def _stop(self) -> Any:
         """The task once it has ended. Unlike a call, a cancel may be sent again."""
         self._cancelled_at, sent = time.monotonic(), False
         problem = "the provider has not answered the cancel"
         # A turn early, so that this reason is the one that the caller gets.
-        while time.monotonic() - self._cancelled_at < self._connection.timeout - 2 * _TURN_SECS:
+        deadline = self._cancelled_at + self._connection.timeout - 2 * _TURN_SECS
+        while time.monotonic() < deadline:
             try:
                 with understood():
-                    if not (sent or self._announced_end):
+                    if not (sent or self._end):
                         self._task("cancel")
                         sent = True
-                    if _has_ended(task := self._state()):
-                        return task
-                    self._tell(task)
+                    if not self._running():
+                        return self._end
             except ClientError as error:
                 problem = str(error)
                 if isinstance(error, ServerError) and error.code == _UNKNOWN_TASK:
@@ -184,21 +186,24 @@ class ToolCall:
             time.sleep(_TURN_SECS / 2)
         raise self._unknown(problem)
 
-    def _tell(self, task: dict[str, Any]) -> None:
-        if task["status"] == "working" and task.get("statusMessage", "") not in (
-            "",
-            self._progress,
-        ):
-            self._progress = str(task["statusMessage"])
-            self._events.put(Progress(self._progress))
+    def _running(self) -> Any:
+        """The task, whose progress and questions are passed on, or `None` once it has ended."""
+        task = self._end or self._task("get")
+        if _has_ended(task):
+            self._end = task
+            return None
+        progress = str(task.get("statusMessage") or "")
+        if task["status"] == "working" and progress not in ("", self._progress):
+            self._progress = progress
+            self._events.put(Progress(progress))
         for key, request in task.get("inputRequests", {}).items():
             if key not in self._told and self._cancelled_at is None:
                 self._told.add(key)
-                if not request["params"]["requestedSchema"].get("properties", {}).keys() <= {
-                    "confirm"
-                }:
+                form = request["params"]["requestedSchema"]
+                if form.get("properties", {}).keys() - {"confirm"}:
                     raise ClientError("the task asks for more than a confirmation")
                 self._events.put(Question(key, str(request["params"]["message"])))
+        return task
 
     def _listen(self) -> None:
         """Polls would learn of the end later, and from a server that is stopping never."""
@@ -210,12 +215,9 @@ class ToolCall:
         ):
             for message in reply:
                 if message.get("method") == "notifications/tasks" and _has_ended(message["params"]):
-                    self._announced_end = message["params"]
-                    self._answers.put(None)
+                    self._end = message["params"]
+                    self._over.put(None)
                     return
-
-    def _state(self) -> Any:
-        return self._announced_end or self._task("get")
 
     def _task(self, verb: str, **params: Any) -> Any:
         return self._connection.request(f"tasks/{verb}", {"taskId": self._task_id, **params})
