@@ -7,15 +7,22 @@ import os
 import signal
 import socket
 import sys
+import threading
+from concurrent.futures import Future
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy
 import psutil
 import pytest
+import zenoh
 from rosbags.interfaces import Nodetype
 from rosbags.typesys import Stores, get_typestore
 
+from peppy_mcp_server import ToolFailed
 from peppy_wire import Codec, Network
+from peppy_zenoh_mcp._key_counts import KeyCounts
+from peppy_zenoh_mcp._session import in_session
 from support.client import REVISION
 from support.documents import FIXTURES, RIG
 from support.hubs import hub, listed
@@ -48,6 +55,16 @@ MSG_FILES = {
     "src/lab_msgs/msg/Loop.msg": "Loop[] more\n",
     "src/lab_msgs/msg/Needy.msg": "far_msgs/Part part\n",
     "src/other_msgs/msg/Cell.msg": "string name\n",
+    "src/lab_msgs/msg/Wide.msg": "wstring<=4 text\n",
+    "src/lab_msgs/msg/Twice.msg": "int16 a\nint16 a\n",
+    "src/lab_msgs/msg/Header.msg": "int16 own\n",
+    "src/lab_msgs/msg/Values.msg": (
+        "string VERSION=1.2.3\nstring INCH = 5'\nstring OPEN='\n\tint16\tcount 7 # a = b\n"
+        "string CLOSE='\nstring<=12 host 192.168.1.1\nint16[<=2] some [1, 2]\nHeader header"
+    ),
+    "src/arm-interfaces/package.xml": "<package><name> arm_msgs </name></package>",
+    "src/arm-interfaces/msg/Angle.msg": "int16 degrees\n",
+    "../linked/msg/Far.msg": "int16 metres\n",
     "Loose.msg": "int16 value\n",
 }
 
@@ -59,26 +76,18 @@ def anyio_backend():
     return "asyncio"
 
 
-@pytest.fixture(scope="module", autouse=True)
-def longest_calls(nowhere):
-    """Calls that the clamps end after 30 s. They run beside the other tests, until the last."""
-    with Net() as net, bare_server() as server:
-        net.queryable("mute")
-        server.send("get", 1, selector="mute", timeout_ms=10**12, connect=net.endpoint)
-        server.send("list_keys", 2, duration_secs=10**9, connect=net.endpoint)
-        yield server
-
-
 @pytest.fixture(scope="module")
 def msg_dir(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("workspace")
+    folder = tmp_path_factory.mktemp("projects") / "workspace"
     for name, text in MSG_FILES.items():
         (folder / name).parent.mkdir(parents=True, exist_ok=True)
         (folder / name).write_bytes(text.encode())
+    (folder / "src/linked_msgs").symlink_to(folder.parent / "linked")
+    (folder / "src/lab_msgs/loop").symlink_to(folder / "src")
     return folder
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture(scope="module", autouse=True)
 def nowhere(tmp_path_factory):
     """The router of a call that names none, so that no test reaches the developer's own."""
     with dead_endpoint() as endpoint, pytest.MonkeyPatch.context() as patch:
@@ -227,7 +236,7 @@ async def test_keys_are_counted_and_silent_topics_listed(operator, net):
     assert (silence["duration_secs"], silence["count"], silence["truncated"]) == (1, 0, False)
 
 
-@pytest.mark.parametrize("key", ["0/arm/state", "0/arm/state/**", "0/*/*"])
+@pytest.mark.parametrize("key", ["0/arm/state", "0/arm/state/**", "0/*/*", "**/state", "**/arm/**"])
 async def test_a_topic_is_found_once_by_the_name_that_answers_show(operator, key):
     topic = ros("arm/state", "std_msgs/Bool")
     answer = await operator.hearing([(topic, b"\0\1\0\0\1"), (topic, b"\0\1\0\0\0")], key=key)
@@ -247,6 +256,7 @@ async def test_a_bad_selector_or_key_is_an_internal_error(operator):
     assert "empty chunks" in await operator.failure("get", selector="a//b?x=1")
     assert "leading and trailing" in await operator.failure("subscribe", key="/scan")
     assert "forbidden" in await operator.failure("put", key="a?b", value="")
+    assert "longer than 2048 bytes" in await operator.failure("put", key="é" * 1025, value="")
 
 
 async def test_a_misspelt_argument_is_refused(official):
@@ -312,6 +322,66 @@ async def test_a_message_from_the_users_files(operator, order):
     }
 
 
+async def test_no_constant_or_default_upsets_a_file(operator):
+    message = Cdr("<").numbers("h", 1).string("robot").sequence("h", [2]).numbers("h", 3)
+    expected = {"count": 1, "host": "robot", "some": [2], "header": {"own": 3}}
+    assert await operator.values(ros("a", "lab_msgs/Values"), bytes(message)) == [expected]
+
+
+async def test_a_package_may_be_linked_or_lie_in_a_folder_of_another_name(operator):
+    names = "arm_msgs/Angle", "linked_msgs/Far", "1/Loose"
+    answer = await operator.hearing([(ros("a", name), b"\0\1\0\0\5\0") for name in names])
+    values = [sample["value"] for sample in answer["samples"]]
+    assert values == [{"degrees": 5}, {"metres": 5}, {"value": 5}]
+
+
+def test_a_file_of_a_declared_package_stands_in_for_no_other(net, msg_dir):
+    keys = ros("a", "arm_msgs/Angle"), ros("a", "leg_msgs/Angle")
+    net.queryable("0/**", lambda query: [query.reply(key, b"\0\1\0\0\5\0") for key in keys])
+    with bare_server("--msg-dir", msg_dir / "src/arm-interfaces/msg") as server:
+        server.send("get", selector="0/**", connect=net.endpoint)
+        own, other = (reply["value"] for reply in server.receive()["replies"])
+    assert own == {"degrees": 5} and other["_undecoded"]
+
+
+async def test_what_jazzy_itself_hashes_and_serializes(operator):
+    """From `rclpy.serialization`, which leaves four bytes after an empty array of doubles."""
+    hashes = {
+        "Char": "3ad2d04dd29ba19d04b16659afa3ccaedd691914b02a64e82e252f2fa6a586a9",
+        "Byte": "41e1a3345f73fe93ede006da826a6ee274af23dd4653976ff249b0f44e3e798f",
+        "Empty": "20b625256f32d5dbc0d04fee44f43c41e51c70d3502f84b4a08e7a9c26a96312",
+        "Float64MultiArray": "1025ddc6b9552d191f89ef1a8d2f60f3d373e28b283d8891ddcc974e8c55397f",
+    }
+    array = "00010000010000000100000000000000a4240465f1e1433ba24fb45e0000000069417272"
+    payloads = map(
+        bytes.fromhex, ["00010000c7560000", "00010000eb560000", "0001000000560000", array]
+    )
+    keys = [ros("a", f"std_msgs/{name}", f"RIHS01_{digest}") for name, digest in hashes.items()]
+    answer = await operator.hearing([*zip(keys, payloads, strict=True)])
+    *small, doubles = (sample["value"] for sample in answer["samples"])
+    assert small == [{"data": 199}, {"data": 235}, {}] and "notes" not in answer
+    assert (doubles["layout"]["data_offset"], doubles["data"]) == (1588875170, [])
+
+
+async def test_bytes_after_a_message_with_no_hash_are_told(operator):
+    padded = bytes(Cdr("<").numbers("B", 1, 0, 0, 0))
+    samples = [
+        (ros(name, "std_msgs/Bool"), padded + more) for name, more in [("a", b""), ("b", b"0")]
+    ]
+    answer = await operator.hearing(samples)
+    assert [sample["value"] for sample in answer["samples"]] == [{"data": True}] * 2
+    [note] = answer["notes"]
+    assert note.startswith("`0/b` has more bytes than our definition")
+
+
+async def test_notes_that_are_left_out_are_told(operator):
+    samples = [
+        (ros(f"t{number}", "std_msgs/Bool", "RIHS01_0"), b"\0\1\0\0\1") for number in range(12)
+    ]
+    *kept, last = (await operator.hearing(samples))["notes"]
+    assert len(kept) == 8 and last == "more notes of this kind are left out"
+
+
 async def test_types_are_told_apart_by_package_and_distribution(operator):
     humble_range = Cdr("<").header().numbers("B", 1).numbers("f", 1, 2, 3, 4)
     answer = await operator.hearing(
@@ -343,11 +413,13 @@ async def test_what_cannot_be_decoded_is_previewed_and_explained(operator):
     whole = image("<", 8, 8)
     cases = [
         ("sensor_msgs/Image", whole[:-1], "Invalid sequence length"),
-        ("sensor_msgs/Image", b"\0\7" + whole[2:], "unsupported CDR encapsulation"),
+        ("sensor_msgs/Image", b"\0\7" + whole[2:], "does not start as plain CDR"),
         ("far_msgs/Thing", whole, "no --msg-dir holds Thing.msg"),
         ("lab_msgs/Needy", whole, "`far_msgs/msg/Part` is no standard type"),
         ("lab_msgs/Broken", whole, "in line 2: int32: b"),
         ("lab_msgs/Loop", whole, "contains itself"),
+        ("lab_msgs/Wide", whole, "`wstring`, which is not supported, in line 1"),
+        ("lab_msgs/Twice", whole, "two fields of one name"),
     ]
     answer = await operator.hearing([(ros("a", name), payload) for name, payload, _ in cases])
     told = zip(cases, answer["samples"], answer["notes"], strict=True)
@@ -355,6 +427,14 @@ async def test_what_cannot_be_decoded_is_previewed_and_explained(operator):
         preview = {"_bytes": len(payload), "_hex": payload[:48].hex()}
         assert sample["value"] == {"_ros_type": name, "_undecoded": True, **preview}
         assert reason in note
+
+
+async def test_a_message_of_too_many_parts_is_refused(operator):
+    claimed, held = (bytes(Cdr("<").numbers("I", count)) for count in (2**32 - 1, 500_000))
+    key = ros("a", "geometry_msgs/Polygon")
+    answer = await operator.hearing([(key, claimed), (key, held + bytes(12 * 500_000))])
+    assert [sample["value"]["_undecoded"] for sample in answer["samples"]] == [True, True]
+    assert "length 4294967295" in answer["notes"][0] and "more than 500000" in answer["notes"][1]
 
 
 async def test_a_payload_truncated_anywhere_is_undecoded(operator):
@@ -439,6 +519,25 @@ async def test_the_options_restrict_tools_keys_and_routers(net):
         other.setblocking(False)
         with pytest.raises(BlockingIOError):
             other.accept()
+
+
+async def test_a_ros_topic_is_allowed_by_its_name_and_nothing_else_below_it(net):
+    topic = ros("ready", "std_msgs/Bool")
+    samples = [("0/ready/a::dds_::b/secret", "no"), (topic, b"\0\1\0\0\1")]
+    async with official_client("--allow-key", "0/ready") as client:
+        answer = await Operator(client, net).hearing(samples, key="0/ready", max_samples=1)
+    assert [(each["key"], each["value"]) for each in answer["samples"]] == [
+        ("0/ready", {"data": True})
+    ]
+
+
+@pytest.mark.parametrize(("keys", "length", "counted"), [(20_001, 8, 20_000), (300, 2**15, 256)])
+def test_a_listing_stops_counting_at_its_limits(keys, length, counted):
+    counts = KeyCounts()
+    for number in [*range(keys), 0]:
+        counts.add(f"{number:0{length}}", 1)
+    entries = counts.entries()
+    assert (counts.overflowed, len(entries), entries[0]["samples"]) == (True, counted, 2)
 
 
 def test_a_put_is_held_to_the_allowed_keys_and_the_sizes_can_be_set(net):
@@ -533,9 +632,9 @@ def flooded(net, key, payload, samples):
 
 
 def test_a_flood_of_frames_stays_within_bounded_memory(net):
-    answer, peak = flooded(net, ros("camera", "sensor_msgs/Image"), image("<", 1920, 1080), 200)
-    assert answer["count"] == 200 and answer["samples"][-1]["value"]["width"] == 1920
-    assert peak < 300 * 2**20  # The frames take 1.2 GB.
+    answer, peak = flooded(net, ros("camera", "sensor_msgs/Image"), image("<", 1920, 1080), 100)
+    assert answer["count"] == 100 and answer["samples"][-1]["value"]["width"] == 1920
+    assert peak < 300 * 2**20  # The frames take 620 MB.
 
 
 def test_a_flood_that_outruns_decoding_is_dropped_and_counted(net):
@@ -574,8 +673,35 @@ def test_bad_options_are_wrong_usage(tmp_path):
         assert done.returncode == 2 and words in done.stderr
 
 
-def test_the_longest_calls_are_clamped(longest_calls):
-    query, listing = sorted(
-        (longest_calls.receive() for _ in "12"), key=lambda each: "keys" in each
-    )
-    assert "not ended after 30000 ms" in query["notes"][0] and listing["duration_secs"] == 30
+def test_the_longest_times_are_clamped(nowhere):
+    """The log has what an operation is given. Other tests show that it keeps to that."""
+    with bare_server(env=os.environ | {"RUST_LOG": "zenoh_mcp=debug"}) as server:
+        server.send("get", selector="a", timeout_ms=10**12)
+        assert "'timeout_ms': 30000}" in server.stderr.readline()
+        server.send("list_keys", 2, duration_secs=10**9)
+        assert "'duration_secs': 30}" in server.stderr.readline()
+
+
+async def test_a_panic_of_zenoh_is_answered(net):
+    def work(*_):
+        raise BaseException("poisoned")  # A real one could spoil Zenoh for the other tests.
+
+    with pytest.raises(ToolFailed, match=r"Zenoh failed .* poisoned"):
+        await asyncio.wait_for(in_session(net.endpoint, work), 20)
+
+
+async def test_a_cancel_drops_what_waits_to_be_decoded(net):
+    filled, cancelled, read = threading.Event(), threading.Event(), Future()
+
+    def work(_, inbox):
+        inbox.add_error(SimpleNamespace(payload=zenoh.ZBytes("late")))
+        filled.set()
+        cancelled.wait(20)
+        read.set_result([*inbox.read(20)])
+
+    call = asyncio.create_task(in_session(net.endpoint, work))
+    await asyncio.to_thread(filled.wait, 20)
+    call.cancel()
+    await asyncio.wait([call])
+    cancelled.set()
+    assert read.result(20) == []

@@ -62,7 +62,7 @@ def mcp(contracts: Sequence[str], **options: Any) -> None:
 
     \b
     Examples, as the command of an MCP host:
-      peppy zenoh mcp --read-only --msg-dir ~/ros2_ws/src
+      peppy zenoh mcp --read-only --msg-dir /home/me/ros2_ws/src
       peppy zenoh mcp --allow-router tcp/10.0.0.7:7447 --allow-key '0/arm/**'
     """
     with serving():

@@ -11,6 +11,7 @@ from ._session import cause, config
 from ._settings import BadSettings, Settings
 
 _DEFAULT_ENDPOINT = "tcp/localhost:7447"
+_MAX_KEY_BYTES = 2048  # Zenoh panics on a key of 64 KiB.
 
 
 class Access:
@@ -35,16 +36,14 @@ class Access:
         return endpoint
 
     def check_key(self, key: str) -> None:
+        if len(key.encode()) > _MAX_KEY_BYTES:
+            raise ToolFailed(f"bad key expression: it is longer than {_MAX_KEY_BYTES} bytes")
         try:
-            allowed = self.includes(key)
+            expression = zenoh.KeyExpr(key)
         except zenoh.ZError as error:
             raise ToolFailed(f"bad key expression: {cause(error)}") from None
-        if not allowed:
+        if self._keys and not any(allowed.includes(expression) for allowed in self._keys):
             raise ToolFailed(f"the key expression `{key}` is not allowed.{self.key_rule}")
-
-    def includes(self, key: str) -> bool:
-        expression = zenoh.KeyExpr(key)
-        return not self._keys or any(allowed.includes(expression) for allowed in self._keys)
 
     def shows(self, key: zenoh.KeyExpr) -> bool:
         """A reply may carry any key, if its selector says `_anyke`."""

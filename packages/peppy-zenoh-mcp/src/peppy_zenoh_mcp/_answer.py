@@ -46,9 +46,9 @@ class Answer:
     def note_on_entry(self, text: str) -> None:
         """Many entries have the same one, so only the first few that differ are kept."""
         text = text[:_MAX_NOTE_CHARACTERS]
-        is_new = text not in self._entry_notes and len(self._entry_notes) < _MAX_NOTES
-        if is_new and self._take(text):
-            self._entry_notes[text] = None
+        if text not in self._entry_notes:
+            kept = len(self._entry_notes) < _MAX_NOTES and self._take(text)
+            self._entry_notes[text if kept else "more notes of this kind are left out"] = None
 
     def text(self, **fields: Any) -> str:
         notes = [*self._notes, *self._entry_notes]

@@ -46,6 +46,12 @@ class Inbox:
             self.closed = True
             self._changed.notify()
 
+    def abandon(self) -> None:
+        """Nobody wants what is waiting either."""
+        with self._changed:
+            self._waiting.clear()
+            self.close()
+
     def wait(self, seconds: float) -> None:
         """Until it is closed, at the latest."""
         with self._changed:

@@ -1,7 +1,6 @@
 """What each tool does in its session. The arguments are checked and clamped already."""
 
 import math
-from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
@@ -16,12 +15,12 @@ from peppy_mcp_server import ToolFailed
 from ._access import Access
 from ._answer import Answer, pretty
 from ._inbox import Inbox
+from ._key_counts import KeyCounts
 from ._records import Records
-from ._ros_keys import TOKENS, TYPE_AND_HASH, declared_key, shown
+from ._ros_keys import TOKENS, TYPE_AND_HASH, declared_key, ros_key
 from ._session import cause
 from ._settings import Settings
 
-_MAX_KEYS = 20_000
 _ROUTERS = "@/*/router"
 _ADMIN_SECS = 2
 
@@ -66,35 +65,28 @@ class Operations:
 
     def subscribe(self, key: str, duration_secs: float, max_samples: float) -> str:
         answer = self._answer(key=key, endpoint=self.endpoint, duration_secs=duration_secs)
-        for each in self._spellings(key):
-            self.session.declare_subscriber(each, _direct(self.inbox.add_sample))
+        self._listen(key, self.inbox.add_sample)
         self._collect(answer, duration_secs, max_samples)
         samples = answer.entries
         return answer.text(count=len(samples), truncated=answer.truncated, samples=samples)
 
     def list_keys(self, key: str, duration_secs: float) -> str:
         answer = self._answer(endpoint=self.endpoint, duration_secs=duration_secs)
-        spellings = self._spellings(key)
-        samples: dict[str, int] = {}
-
-        def count(seen: str, more: int) -> None:
-            if seen in samples or len(samples) < _MAX_KEYS:
-                samples[seen] = samples.get(seen, 0) + more
+        counts, spellings = KeyCounts(), _spellings(key)
 
         def on_token(token: zenoh.Sample) -> None:
             with suppress(zenoh.ZError):  # Anyone can declare a token that spells no key.
                 declared = declared_key(str(token.key_expr))
                 if declared and any(each.intersects(declared) for each in spellings):
-                    count(declared, 0)
+                    counts.add(declared, 0)
 
-        for each in spellings:
-            self.session.declare_subscriber(each, _direct(lambda s: count(str(s.key_expr), 1)))
+        self._listen(key, lambda sample: counts.add(str(sample.key_expr), 1))
         self.session.liveliness().declare_subscriber(TOKENS, _direct(on_token), history=True)
         self.inbox.wait(duration_secs)
         self._note_losses(answer)
-        if len(samples) >= _MAX_KEYS:
-            answer.note(f"counting stops at {_MAX_KEYS} distinct keys", truncates=True)
-        entries = _key_entries(samples.copy())
+        entries = counts.entries()
+        if counts.overflowed:
+            answer.note("there were too many distinct keys to count them all", truncates=True)
         for entry in entries:
             if not answer.add(entry):
                 break
@@ -103,11 +95,17 @@ class Operations:
     def _answer(self, **head: Any) -> Answer:
         return Answer(self.settings.max_answer_bytes, **head)
 
-    def _spellings(self, key: str) -> list[zenoh.KeyExpr]:
-        """Answers show a ROS 2 topic without its type and hash, so that name must find it too."""
-        typed = f"{key}/{TYPE_AND_HASH}"
-        also = "**" not in key and self.access.includes(typed)
-        return [zenoh.KeyExpr(each) for each in ([key, typed] if also else [key])]
+    def _listen(self, key: str, call: Callable[[zenoh.Sample], None]) -> None:
+        plain, typed = _spellings(key)
+
+        def on_typed(sample: zenoh.Sample) -> None:
+            # Only ROS 2 topics, since only their names lie within the key that was allowed.
+            if ros_key(str(sample.key_expr)) and not plain.intersects(sample.key_expr):
+                call(sample)
+
+        self.session.declare_subscriber(plain, _direct(call))
+        if not plain.includes(typed):
+            self.session.declare_subscriber(typed, _direct(on_typed))
 
     def _query(self, selector: str, seconds: float, shows: Callable[[Any], bool]) -> None:
         def on_reply(reply: zenoh.Reply) -> None:
@@ -143,13 +141,9 @@ class Operations:
             answer.note("the connection to the router was lost during the call")
 
 
-def _key_entries(samples: dict[str, int]) -> list[dict[str, Any]]:
-    """Sorted, and with the keys that differ only in a type hash as one."""
-    merged: Counter[tuple[Any, ...]] = Counter()
-    for key, number in samples.items():
-        merged[*shown(key).values()] += number
-    ordered = sorted(merged, key=lambda entry: (entry[0], entry[1] or ""))
-    return [{"key": key, "ros_type": kind, "samples": merged[key, kind]} for key, kind in ordered]
+def _spellings(key: str) -> tuple[zenoh.KeyExpr, zenoh.KeyExpr]:
+    """Answers show a ROS 2 topic without its type and hash, so that name must find it too."""
+    return zenoh.KeyExpr(key), zenoh.KeyExpr(f"{key}/{TYPE_AND_HASH}")
 
 
 def _direct(call: Callable[[Any], None], drop: Callable[[], None] | None = None) -> "Callback[Any]":

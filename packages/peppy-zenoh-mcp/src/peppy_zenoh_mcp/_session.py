@@ -20,7 +20,7 @@ _slots = threading.Semaphore(_MAX_CALLS)
 
 
 async def in_session(endpoint: str, work: Callable[[zenoh.Session, Inbox], str]) -> str:
-    """Raises `ToolFailed`. Cancelling it closes the inbox, which ends the work."""
+    """Raises `ToolFailed`. Cancelling it abandons the inbox, which ends the work."""
     inbox = Inbox()
     answer: Future[str] = Future()
 
@@ -37,6 +37,8 @@ async def in_session(endpoint: str, work: Callable[[zenoh.Session, Inbox], str])
                 answer.set_exception(ToolFailed(f"Zenoh failed at `{endpoint}`: {cause(error)}"))
             except Exception as error:
                 answer.set_exception(error)
+            except BaseException as panic:  # Of Rust. The call must have an answer all the same.
+                answer.set_exception(ToolFailed(f"Zenoh failed at `{endpoint}`: {panic}"))
 
     if not _slots.acquire(blocking=False):
         raise ToolFailed(f"the limit of {_MAX_CALLS} calls in flight is reached")
@@ -45,7 +47,7 @@ async def in_session(endpoint: str, work: Callable[[zenoh.Session, Inbox], str])
     try:
         return await asyncio.wrap_future(answer)
     finally:
-        inbox.close()
+        inbox.abandon()
 
 
 def cause(error: Exception) -> str:

@@ -1,7 +1,6 @@
 """A decoded payload as JSON of a bounded size, in which every number survives."""
 
 import math
-from dataclasses import is_dataclass
 from itertools import islice
 from typing import Any
 
@@ -11,8 +10,6 @@ _HEX_BYTES = 48
 _MIN_FIELDS = 64
 _MAX_DEPTH = 32
 _MAX_EXACT = 2**53 - 1  # A reader that holds numbers as doubles would round a larger one.
-# What rosbags adds to each message, and what ROS 2 adds to an empty one.
-_NO_FIELDS = ("__msgtype__", "structure_needs_at_least_one_member")
 
 
 def preview(payload: Any) -> dict[str, Any]:
@@ -44,10 +41,7 @@ class Cutter:
             return value
         if depth >= _MAX_DEPTH:
             return {"_cut": True}
-        if is_dataclass(value):  # rosbags puts `_` after a name that is a keyword of Python.
-            fields = vars(value).items()
-            value = {name.removesuffix("_"): v for name, v in fields if name not in _NO_FIELDS}
-        return (self._object if type(value) is dict else self._array)(value, depth + 1)
+        return (self._object if kind is dict else self._array)(value, depth + 1)
 
     def _object(self, value: dict[str, Any], depth: int) -> Any:
         limit = self._take(min(len(value), max(self._items, _MIN_FIELDS)))
