@@ -15,7 +15,7 @@ from ._action_server import Accept, ActionServer, Work
 from ._codec import codec
 from ._errors import WireError
 from ._keys import Address, Member
-from ._responder import Request, declare, reason_for
+from ._responder import Request, declare_on_thread, reason_for
 from ._worker import Worker
 
 _Handler = TypeVar("_Handler", bound=Callable[[Message], Message | None])
@@ -78,10 +78,10 @@ class Provider:
                 else:
                     request.respond(response)
 
-            worker = Worker(name)
-            self._workers.append(worker)
+            worker = Worker(name, answer)
+            intake = declare_on_thread(self._session, member, self._me, worker.submit)
+            self._workers += worker, intake
             self._threads.append(worker.thread)
-            declare(self._session, member, self._me, lambda r: worker.submit(lambda: answer(r)))
             return handler
 
         return register

@@ -3,6 +3,7 @@
 import logging
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 
 import zenoh
 
@@ -10,6 +11,7 @@ from . import _envelopes as envelopes
 from ._errors import Refused, WireError
 from ._keys import Address, Member, caller_of
 from ._session import as_bytes, direct
+from ._worker import Worker
 
 logger = logging.getLogger("peppy.wire")
 
@@ -42,23 +44,42 @@ class Request:
             self._query.reply(self._reply_key, payload, attachment=attachment)
 
 
-def declare(
-    session: zenoh.Session, member: Member, me: Address, on_request: Callable[[Request], None]
-) -> None:
+_OnRequest = Callable[[Request], None]
+
+
+def declare(session: zenoh.Session, member: Member, me: Address, on_request: _OnRequest) -> None:
     """Serve a member. Probes are answered here; `on_request` runs on Zenoh's thread."""
+    _declare(session, member, me, partial(_on_query, member, me, on_request))
 
-    def on_query(query: zenoh.Query) -> None:
-        kind = as_bytes(query.attachment)[:2]
-        caller = caller_of(str(query.key_expr), me)
-        if caller is None or kind not in (envelopes.REQUEST, envelopes.PROBE):
-            return
-        request = Request(query, member.reply(me, *caller), caller)
-        if kind == envelopes.PROBE:
-            request.respond(envelopes.probe_reply(request.payload))
-        else:
-            on_request(request)
 
+def declare_on_thread(
+    session: zenoh.Session, member: Member, me: Address, on_request: _OnRequest
+) -> Worker:
+    """The same on a thread of its own, which costs less than running Python on Zenoh's.
+
+    Requests then lose their order among other events, such as the death of their consumer.
+    """
+    intake = Worker(f"{member.name} intake", partial(_on_query, member, me, on_request))
+    _declare(session, member, me, intake.submit)
+    return intake
+
+
+def _declare(
+    session: zenoh.Session, member: Member, me: Address, on_query: Callable[[zenoh.Query], None]
+) -> None:
     session.declare_queryable(member.queryable(me), direct(on_query), complete=True)
+
+
+def _on_query(member: Member, me: Address, on_request: _OnRequest, query: zenoh.Query) -> None:
+    kind = as_bytes(query.attachment)[:2]
+    caller = caller_of(str(query.key_expr), me)
+    if caller is None or kind not in (envelopes.REQUEST, envelopes.PROBE):
+        return
+    request = Request(query, member.reply(me, *caller), caller)
+    if kind == envelopes.PROBE:
+        request.respond(envelopes.probe_reply(request.payload))
+    else:
+        on_request(request)
 
 
 def reason_for(error: Exception, member: str) -> str:
