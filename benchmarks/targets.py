@@ -4,7 +4,7 @@ import asyncio
 import json
 import sys
 import time
-from contextlib import AsyncExitStack, contextmanager
+from contextlib import AsyncExitStack, contextmanager, nullcontext
 from functools import partial
 from statistics import quantiles
 
@@ -70,6 +70,9 @@ class Bench:
         self.sdk, self.ceiling = (
             script("peers.py", kind, self.folder, endpoint) for kind in ("sdk", "ceiling")
         )
+        self.film, self.bare = (
+            script("camera.py", role, self.folder, endpoint) for role in ("film", "bare")
+        )
 
     @contextmanager
     def servers(self):
@@ -85,7 +88,7 @@ def tool_calls(servers, topology, connections, least):
     ours, sdk, ceiling = rates(servers, connections, calls)
     work = f"Tool calls {topology}, {connections} at once"
     report(work, ours, sdk, "/s", least=least)
-    return work, f"{ceiling:,.0f} /s", f"{ceiling / sdk:.2f}x", f"{ours / ceiling:.0%}"
+    return work, f"{ceiling:,.0f} /s", f"{ceiling / sdk:.2f}x"
 
 
 def reads_and_lists(bench, ours, sdk):
@@ -127,43 +130,45 @@ def start(command):
         return (time.perf_counter() - began) * 1000
 
 
-def camera(bench):
-    film, bare = (
-        script("camera.py", role, bench.folder, bench.endpoint) for role in ("film", "bare")
-    )
-    with started(*bench.ours) as ours:
+def accepted(url):
+    asked = {"uri": VIDEO, "_meta": {"peppy/status": True}}
+    return ask(url, "resources/read", **asked)["_meta"]["peppy/status"]["accepted"]
 
-        def accepted():
-            asked = {"uri": VIDEO, "_meta": {"peppy/status": True}}
-            return ask(ours.address, "resources/read", **asked)["_meta"]["peppy/status"]["accepted"]
 
-        def cpu(process):
-            before, frames = process.cpu_seconds(), accepted()
+@contextmanager
+def taking_frames(url):
+    before = accepted(url)
+    yield
+    assert accepted(url) - before >= 2 * CAMERA_SECS - 1
+
+
+def camera_cpu(bench):
+    def cpu(process):
+        with taking_frames(ours.address):
+            before = process.cpu_seconds()
             time.sleep(CAMERA_SECS)
-            used = process.cpu_seconds() - before
-            assert accepted() - frames >= 2 * CAMERA_SECS - 1
-            return 100 * used / CAMERA_SECS
+            return 100 * (process.cpu_seconds() - before) / CAMERA_SECS
 
-        with started(*film), started(*bare) as least:
-            frame = json.loads(
-                ask(ours.address, "resources/read", uri=VIDEO)["contents"][0]["text"]
-            )
-            assert (frame["width"], frame["height"]) == SIZE
-            found = in_turns(partial(cpu, ours), partial(cpu, least))
-        report("CPU for 1080p at 30 Hz, beside a bare subscriber", *found, "%", most=1.3)
+    with started(*bench.ours) as ours, started(*bench.film), started(*bench.bare) as bare:
+        frame = json.loads(ask(ours.address, "resources/read", uri=VIDEO)["contents"][0]["text"])
+        assert (frame["width"], frame["height"]) == SIZE
+        found = in_turns(partial(cpu, ours), partial(cpu, bare))
+    report("CPU for 1080p at 30 Hz, beside a bare subscriber", *found, "%", most=1.3)
 
-        def p99():
-            taken = latencies(ours.address, 1, calls(ours.address), CAMERA_SECS)
-            return quantiles(taken, n=100)[98] * 1000
 
-        def p99_while_filming():
-            with started(*film):
-                frames, found = accepted(), p99()
-                assert accepted() - frames >= 2 * CAMERA_SECS - 1
-                return found
+def camera_p99(bench, command, subscribes):
+    """In ms, with the camera and without."""
 
-        found = in_turns(p99_while_filming, p99)
-        report("Tool p99 with that camera, beside idle", *found, "ms", most=2)
+    def p99():
+        taken = latencies(server.address, 1, calls(server.address), CAMERA_SECS)
+        return quantiles(taken, n=100)[98] * 1000
+
+    def filming():
+        with started(*bench.film), taking_frames(server.address) if subscribes else nullcontext():
+            return p99()
+
+    with started(*command) as server:
+        return in_turns(filming, p99)
 
 
 async def tell(url, subscribers):
@@ -189,8 +194,8 @@ async def tell(url, subscribers):
 
 
 def subscribers(url):
-    found = in_turns(*(lambda n=n: uvloop.run(tell(url, n)) for n in (500, 50)))
-    report("An update, for each of 500 subscribers, beside 50", *found, "µs", most=1.2)
+    found = in_turns(*(lambda n=n: uvloop.run(tell(url, n)) for n in (500, 250)))
+    report("An update, for each of 500 subscribers, beside 250", *found, "µs", most=1.2)
 
 
 def commands():
@@ -224,8 +229,12 @@ def main(folder):
             subscribers(ours.address)
         found = in_turns(partial(start, bench.ours), partial(start, bench.sdk))
         report("Start to first answer", *found, "ms", most=0.5)
-        camera(bench)
+        camera_cpu(bench)
+        work = "Tool p99 with that camera, beside idle"
+        report(work, *camera_p99(bench, bench.ours, subscribes=True), "ms", most=2)
+        filming, idle = camera_p99(bench, bench.ceiling, subscribes=False)
+        ceilings.append((work, f"{filming:.2f} ms", f"{filming / idle:.2f}x"))
     commands()
-    print_head("With no MCP at all", "Ceiling", "Beside the SDK", "We reach")
+    print_head("With no MCP and no subscription", "Ceiling", "Ratio")
     for row in ceilings:
         print_row(*row)

@@ -17,12 +17,7 @@ from ._in_call import run_in_call
 from ._jsonrpc import Request, RequestId, RpcError, param
 from ._overview import introduction, listed, server_info
 from ._profiles import USE_TOOLS_PROFILE
-from ._revision import CAPABILITIES as _CAPABILITIES
-from ._revision import CLIENT_INFO as _CLIENT_INFO
-from ._revision import REVISION as REVISION
-from ._revision import STATUS
-from ._revision import TASKS as _TASKS
-from ._revision import VERSION as _VERSION
+from ._revision import CAPABILITIES, CLIENT_INFO, PROTOCOL_VERSION, REVISION, STATUS, TASKS
 from ._subscriptions import SHUTTING_DOWN
 from ._tasks import Task
 
@@ -34,7 +29,7 @@ _CATALOG_CACHE = {"ttlMs": 3_600_000, "cacheScope": "private"}
 
 def is_modern(request: Request) -> bool:
     meta = request.meta
-    return _VERSION in meta or _CAPABILITIES in meta or request.method == "server/discover"
+    return PROTOCOL_VERSION in meta or CAPABILITIES in meta or request.method == "server/discover"
 
 
 class Modern:
@@ -42,15 +37,15 @@ class Modern:
         self._endpoint = endpoint
         catalog = endpoint.catalog
         self._meta = {_SERVER_INFO: msgspec.Raw(rpc.encode(server_info(catalog)))}
-        extensions: dict[str, Any] = {"extensions": {_TASKS: {}}} if catalog.tasks else {}
+        extensions: dict[str, Any] = {"extensions": {TASKS: {}}} if catalog.tasks else {}
         self._discovery = {"supportedVersions": [REVISION], **introduction(endpoint, **extensions)}
 
     async def result(self, request: Request, exchange: Exchange) -> dict[str, Any]:
         """Raises `RpcError`."""
         capabilities = _check_envelope(request, exchange.headers)
         extensions = capabilities.get("extensions")
-        tasks = type(extensions) is dict and type(extensions.get(_TASKS)) is dict
-        client, asks = client_name(request.meta.get(_CLIENT_INFO)), can_ask(capabilities)
+        tasks = type(extensions) is dict and type(extensions.get(TASKS)) is dict
+        client, asks = client_name(request.meta.get(CLIENT_INFO)), can_ask(capabilities)
         caller = Caller(exchange.profile, exchange.origin, client, tasks, asks, request.size)
         result = await self._result(request, caller, exchange)
         meta = result["_meta"] | self._meta if "_meta" in result else self._meta
@@ -149,9 +144,9 @@ class Modern:
 def _check_envelope(request: Request, headers: Headers | None) -> dict[str, Any]:
     """Returns the client's capabilities."""
     meta = request.meta
-    version, capabilities = meta.get(_VERSION), meta.get(_CAPABILITIES)
+    version, capabilities = meta.get(PROTOCOL_VERSION), meta.get(CAPABILITIES)
     if type(version) is not str or type(capabilities) is not dict:
-        problem = f"`params._meta` must hold `{_VERSION}` and `{_CAPABILITIES}`"
+        problem = f"`params._meta` must hold `{PROTOCOL_VERSION}` and `{CAPABILITIES}`"
         raise RpcError(rpc.INVALID_PARAMS, problem, status=400)
     if headers is not None:
         for name, expected in {VERSION: version, **repeated(request)}.items():
@@ -172,6 +167,6 @@ def _strings(params: dict[str, Any], name: str) -> list[str]:
 
 
 def _needs_tasks(what: str, instead: str = "") -> RpcError:
-    data: dict[str, Any] = {"requiredCapabilities": {"extensions": {_TASKS: {}}}}
-    message = f"{what} needs a client that declares the tasks extension, `{_TASKS}`{instead}"
+    data: dict[str, Any] = {"requiredCapabilities": {"extensions": {TASKS: {}}}}
+    message = f"{what} needs a client that declares the tasks extension, `{TASKS}`{instead}"
     return RpcError(rpc.MISSING_CAPABILITY, message, data, status=400)

@@ -12,7 +12,8 @@ from ._headers import SESSION, VERSION
 from ._jsonrpc import Request, RpcError
 from ._legacy import Legacy, revision_of
 from ._limits import MAX_BATCH, busy, has_room, no_room, weight
-from ._modern import REVISION, Modern, is_modern
+from ._modern import Modern, is_modern
+from ._revision import REVISION
 from ._sessions import Sessions
 
 logger = logging.getLogger("peppy.server")

@@ -2,7 +2,7 @@
 
 REVISION = "2026-07-28"
 
-VERSION = "io.modelcontextprotocol/protocolVersion"
+PROTOCOL_VERSION = "io.modelcontextprotocol/protocolVersion"
 CAPABILITIES = "io.modelcontextprotocol/clientCapabilities"
 CLIENT_INFO = "io.modelcontextprotocol/clientInfo"
 TASKS = "io.modelcontextprotocol/tasks"

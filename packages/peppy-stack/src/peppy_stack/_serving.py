@@ -14,14 +14,12 @@ import uvloop
 from peppy_mapping import Catalog
 from peppy_mcp_server import (
     AuditLog,
-    CannotBind,
     Endpoint,
     Middleware,
     Profile,
     ProfileRefused,
     check_profile,
     private_stdout,
-    serve_http,
     serve_stdio,
 )
 from peppy_schema import Contract
@@ -123,19 +121,11 @@ async def serve(deployment: Deployment) -> AsyncIterator[Served]:
                 for catalog in deployment.catalogs
             ]
             if output is None:
-                http = serve_http(
-                    endpoints,
-                    deployment.port,
-                    profile=_profile(deployment),
-                    token=deployment.token,
-                    allow_hosts=deployment.allow_hosts,
-                    allow_origins=deployment.allow_origins,
-                )
-                served = Served(await stack.enter_async_context(http), instances)
+                served = Served(await _over_http(deployment, endpoints, stack), instances)
             else:
                 stdio = serve_stdio(endpoints[0], _profile(deployment), (0, output))
                 served = Served([], instances, await stack.enter_async_context(stdio))
-        except (WireError, CannotBind) as error:
+        except WireError as error:
             raise StackError(str(error)) from None
         yield served
 
@@ -200,6 +190,25 @@ def _join(deployment: Deployment, stack: AsyncExitStack) -> Bridges:
     for target, set_up in deployment.providers.items():
         set_up(stack.enter_context(Node(RuntimeConfig(bridges.instances[target], network))))
     return bridges
+
+
+async def _over_http(
+    deployment: Deployment, endpoints: Sequence[Endpoint], stack: AsyncExitStack
+) -> list[str]:
+    from peppy_mcp_server import CannotBind, serve_http  # A host waits for stdio to start.
+
+    http = serve_http(
+        endpoints,
+        deployment.port,
+        profile=_profile(deployment),
+        token=deployment.token,
+        allow_hosts=deployment.allow_hosts,
+        allow_origins=deployment.allow_origins,
+    )
+    try:
+        return await stack.enter_async_context(http)
+    except CannotBind as error:
+        raise StackError(str(error)) from None
 
 
 def _audit_log(path: str | os.PathLike[str]) -> AuditLog:

@@ -16,12 +16,12 @@ from contextlib import closing, contextmanager, suppress
 from typing import Any
 from urllib.parse import SplitResult, urlsplit
 
-from .._revision import CAPABILITIES, CLIENT_INFO, REVISION, TASKS, VERSION
+from .._revision import CAPABILITIES, CLIENT_INFO, PROTOCOL_VERSION, REVISION, TASKS
 
 TIMEOUT_SECS = 10.0
 
 _META = {
-    VERSION: REVISION,
+    PROTOCOL_VERSION: REVISION,
     CLIENT_INFO: {"name": "peppy", "version": "1"},
     CAPABILITIES: {"elicitation": {"form": {}}, "extensions": {TASKS: {}}},
 }
