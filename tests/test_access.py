@@ -237,6 +237,18 @@ async def test_a_request_that_stalls_is_given_up_on_but_not_one_that_waits(clien
         assert "result" in await anext(stream)
 
 
+async def test_an_idle_connection_is_closed_but_not_one_that_waits(client, monkeypatch):
+    monkeypatch.setattr("peppy_mcp_server._connection._SILENCE_SECS", 0.5)
+    monkeypatch.setattr("peppy_mcp_server._connection._IDLE_SECS", 0.5)
+    async with client.listen() as stream:
+        await anext(stream)
+        reader, writer = await raw(client, b"content-length: 2\r\n\r\n{}")
+        assert (await reader.read()).endswith(b'\\"2.0\\""}}')
+        writer.close()
+        await client.endpoint.close()
+        assert "result" in await anext(stream)
+
+
 async def test_requests_count_by_what_they_take_in_memory(client, monkeypatch):
     body, headers = envelope("tools/list", padding=[[]] * 750_000)
     response = await client.post(body, headers)

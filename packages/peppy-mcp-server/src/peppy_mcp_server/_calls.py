@@ -5,7 +5,9 @@ import logging
 import traceback
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass, field
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
+
+from msgspec import Struct
 
 from peppy_mapping import InvalidValue
 from peppy_wire import Refused
@@ -17,7 +19,7 @@ logger = logging.getLogger("peppy.server")
 _MAX_NAME = 100
 
 
-class Origin(NamedTuple):
+class Origin(Struct):
     """What a transport knows of a message."""
 
     transport: Literal["http", "stdio"]
@@ -25,7 +27,7 @@ class Origin(NamedTuple):
     authorization: str | None = None
 
 
-class Caller(NamedTuple):
+class Caller(Struct):
     profile: Profile
     origin: Origin
     client: str | None = None

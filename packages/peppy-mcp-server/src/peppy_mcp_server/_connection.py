@@ -5,7 +5,6 @@ of unread answers. And behind a pipelined request it misses a disconnect, which 
 It also sends the head and the body of a response apart, which wakes the client twice.
 """
 
-import asyncio
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -17,6 +16,7 @@ ON_LOST = "peppy.on_lost"
 
 _MAX_PIPELINED = 100
 _SILENCE_SECS = 30
+_IDLE_SECS = 120  # Longer than clients keep one, so that no call meets a closing connection.
 
 
 class _WholeResponses:
@@ -39,20 +39,20 @@ class Connection(HttpToolsProtocol):
     _unparsed = 0
     """Bytes since the last that ended a head or were part of a body."""
     _incomplete = True
-    _silence: asyncio.TimerHandle | None = None
     _paused_at = 0.0
 
     def connection_made(self, transport: Any) -> None:
         super().connection_made(transport)
         self._whole_responses = _WholeResponses(self)
-        self._expect_more()
+        self._active_at = self.loop.time()
+        self._timer = self.loop.call_later(_SILENCE_SECS, self._check_silence)
 
     def data_received(self, data: bytes) -> None:
         self._unparsed += len(data)
         super().data_received(data)
         if self._unparsed > MAX_HEAD_BYTES and not self.transport.is_closing():
             self.send_400_response(HEAD_TOO_LARGE)
-        self._expect_more()
+        self._active_at = self.loop.time()
 
     def on_message_begin(self) -> None:
         self._incomplete = True
@@ -74,6 +74,14 @@ class Connection(HttpToolsProtocol):
         if not self.pipeline:  # A large body pauses it, and only a read shows a disconnect.
             self.flow.resume_reading()
 
+    def on_response_complete(self) -> None:
+        """As uvicorn's, without its timer."""
+        self._active_at = self.loop.time()
+        if not self.transport.is_closing():
+            self.flow.resume_reading()
+            if self.pipeline:
+                self._start_asgi_task(*self.pipeline.pop())
+
     def pause_writing(self) -> None:
         """Those who have not read for longest make room."""
         super().pause_writing()
@@ -87,8 +95,7 @@ class Connection(HttpToolsProtocol):
                 connection.transport.abort()
 
     def connection_lost(self, exc: Exception | None) -> None:
-        self._incomplete = False
-        self._expect_more()
+        self._timer.cancel()
         self.cycle = self._answering  # It tells only this one, by default the newest.
         super().connection_lost(exc)
         if self.cycle and ON_LOST in self.cycle.scope:
@@ -100,9 +107,13 @@ class Connection(HttpToolsProtocol):
             cycle.transport = self._whole_responses
         super()._start_asgi_task(cycle, app)
 
-    def _expect_more(self) -> None:
-        if self._silence:
-            self._silence.cancel()
-            self._silence = None
-        if self._incomplete:
-            self._silence = self.loop.call_later(_SILENCE_SECS, self.transport.abort)
+    def _check_silence(self) -> None:
+        """One timer for the connection, since a timer for each request is costly."""
+        silent = self.loop.time() - self._active_at
+        if self._incomplete and silent >= _SILENCE_SECS:
+            self.transport.abort()
+            return
+        if not self._incomplete and silent >= _IDLE_SECS and self._answering.response_complete:
+            self.transport.close()
+        left = _SILENCE_SECS - silent if self._incomplete else _SILENCE_SECS
+        self._timer = self.loop.call_later(left, self._check_silence)

@@ -165,7 +165,7 @@ class Endpoint:
         return request
 
     def _seen(self, name: str, arguments: Any, caller: Caller, is_read: bool) -> Call:
-        transport, _, authorization = caller.origin
+        transport, authorization = caller.origin.transport, caller.origin.authorization
         arguments = decode_message(encode(arguments))  # A copy: forms and logs show the original.
         return Call(self.path, name, arguments, authorization, transport, caller.client, is_read)
 

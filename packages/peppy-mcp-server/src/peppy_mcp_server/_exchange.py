@@ -1,7 +1,8 @@
 """What a transport gives the protocol with each message: where it came from, and the way back."""
 
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+
+from msgspec import Struct
 
 from ._calls import Origin
 from ._headers import Headers
@@ -9,7 +10,7 @@ from ._profiles import Profile
 from ._sessions import Session
 
 
-class Reply(NamedTuple):
+class Reply(Struct):
     """The last word on a message. Notifications and cancelled requests get no `body`."""
 
     body: bytes | None

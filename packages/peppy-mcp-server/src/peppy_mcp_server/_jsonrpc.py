@@ -1,6 +1,5 @@
 """JSON-RPC 2.0 envelopes and MCP's error codes."""
 
-from dataclasses import dataclass
 from typing import Any
 
 import msgspec
@@ -34,19 +33,14 @@ class RpcError(Exception):
         return error if self.data is None else {**error, "data": self.data}
 
 
-@dataclass(slots=True)
-class Request:
+class Request(msgspec.Struct):
     id: RequestId | None
     """`None` in a notification."""
     method: str
     params: dict[str, Any]
     size: int
     """About the bytes that the message or batch that held it takes in memory."""
-
-    @property
-    def meta(self) -> dict[str, Any]:
-        meta = self.params.get("_meta")
-        return meta if type(meta) is dict else {}
+    meta: dict[str, Any]
 
 
 def decode_message(body: bytes) -> Any:
@@ -77,7 +71,9 @@ def as_request(message: Any, size: int) -> Request:
     elif type(params := message.get("params", {})) is not dict:
         problem = "`params` must be an object"
     else:
-        return Request(request_id, message["method"], params, size)
+        meta = params.get("_meta")
+        meta = meta if type(meta) is dict else {}
+        return Request(request_id, message["method"], params, size, meta)
     raise invalid_request(problem)
 
 

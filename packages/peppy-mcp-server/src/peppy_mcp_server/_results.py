@@ -1,7 +1,7 @@
 """What a tool call gives back: an answer that fits its output schema, or a readable error."""
 
 from collections.abc import Iterable
-from dataclasses import asdict, dataclass
+from dataclasses import asdict
 from typing import Any
 
 import msgspec
@@ -12,8 +12,7 @@ from peppy_schema import Message, MessageFormat
 from ._jsonrpc import encode
 
 
-@dataclass(slots=True)
-class ToolResult:
+class ToolResult(msgspec.Struct):
     text: str
     """The answer as JSON, or what went wrong."""
     error_code: str | None = None

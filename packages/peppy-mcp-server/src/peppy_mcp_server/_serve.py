@@ -56,8 +56,6 @@ async def serve_http(
         access_log=False,
         proxy_headers=False,
         server_header=False,
-        # Longer than clients keep an idle connection, so that no call meets one that is closing.
-        timeout_keep_alive=120,
     )
     try:
         listener = socket.create_server((_HOST, port), backlog=config.backlog)

@@ -17,6 +17,7 @@ from peppy_schema import Message
 
 from . import _envelopes as envelopes
 from ._codec import Codec
+from ._deadlines import Deadlines
 from ._errors import BadMessage, NoAnswer, Refused, Unreachable
 from ._keys import Address, Member
 from ._loop import call_soon, on_loop
@@ -68,9 +69,9 @@ _NO_ANSWER, _TIMED_OUT = Answer(), Answer(timed_out=True)
 class _Query:
     """One request on its way. All of this runs on the event loop."""
 
-    def __init__(self, loop: asyncio.AbstractEventLoop, timeout: float) -> None:
-        self.answer: asyncio.Future[Answer] = loop.create_future()
-        self._timer = loop.call_later(timeout, self.settle, _TIMED_OUT)
+    def __init__(self, answer: asyncio.Future[Answer], deadlines: Deadlines, timeout: float):
+        self.answer, self._deadlines = answer, deadlines
+        deadlines.add(self._expire, timeout)
 
     def take(self, reply: zenoh.Reply) -> None:
         if (sample := reply.ok) is not None:
@@ -82,9 +83,12 @@ class _Query:
                     self.settle(Answer(unreadable=error))
 
     def settle(self, answer: Answer = _NO_ANSWER) -> None:
-        self._timer.cancel()
+        self._deadlines.discard(self._expire)
         if not self.answer.done():
             self.answer.set_result(answer)
+
+    def _expire(self) -> None:
+        self.settle(_TIMED_OUT)
 
 
 class Caller:
@@ -93,6 +97,7 @@ class Caller:
     ) -> None:
         self._session, self._sender, self._producer = channel.session, channel.sender, producer
         self._loop = asyncio.get_running_loop()
+        self._deadlines = Deadlines(self._loop)
         selector = member.selector(producer.core_node, producer.instance_id, consumer)
         self._key = zenoh.KeyExpr(selector)
         # Only asked whether a provider matches: a querier's timeout cannot vary by request.
@@ -134,7 +139,7 @@ class Caller:
     def send(self, payload: Callable[[], bytes], timeout: float) -> asyncio.Future[Answer]:
         """`payload` runs when the request's turn comes, and raises to withhold it."""
         timeout = min(max(timeout, 0), _LONGEST_TIMEOUT)
-        query = _Query(self._loop, timeout)
+        query = _Query(self._loop.create_future(), self._deadlines, timeout)
         self._sender.submit(partial(self._transmit, query, payload, timeout))
         return query.answer
 
