@@ -55,6 +55,7 @@ MSG_FILES = {
     "src/lab_msgs/msg/Loop.msg": "Loop[] more\n",
     "src/lab_msgs/msg/Needy.msg": "far_msgs/Part part\n",
     "src/other_msgs/msg/Cell.msg": "string name\n",
+    "src/lab_msgs/msg/Vast.msg": "string[4000] names\nstd_msgs/Bool[97] flags\n",
     "src/lab_msgs/msg/Wide.msg": "wstring<=4 text\n",
     "src/lab_msgs/msg/Twice.msg": "int16 a\nint16 a\n",
     "src/lab_msgs/msg/Header.msg": "int16 own\n",
@@ -435,6 +436,11 @@ async def test_a_message_of_too_many_parts_is_refused(operator):
     answer = await operator.hearing([(key, claimed), (key, held + bytes(12 * 500_000))])
     assert [sample["value"]["_undecoded"] for sample in answer["samples"]] == [True, True]
     assert "length 4294967295" in answer["notes"][0] and "more than 500000" in answer["notes"][1]
+
+
+async def test_a_type_with_vast_fixed_arrays_is_refused(operator):
+    answer = await operator.hearing([(ros("a", "lab_msgs/Vast"), image("<", 2, 2))])
+    assert "more than 4096 strings or messages" in answer["notes"][0]
 
 
 async def test_a_payload_truncated_anywhere_is_undecoded(operator):

@@ -15,6 +15,7 @@ FILLER: Fields = [("structure_needs_at_least_one_member", (Nodetype.BASE, ("uint
 """What ROS 2 gives a message that has no fields."""
 
 _MAX_PARTS = 500_000  # Each takes up to 300 bytes, for as little as one byte of a payload.
+_MAX_UNROLLED = 4096
 
 
 class Decoded(NamedTuple):
@@ -26,6 +27,8 @@ class Decoded(NamedTuple):
 
 class TypeVersion:
     def __init__(self, name: str, definitions: dict[str, Fields]) -> None:
+        if sum(map(_unrolled, definitions.values())) > _MAX_UNROLLED:
+            raise ValueError(f"its fixed arrays hold more than {_MAX_UNROLLED} strings or messages")
         self._name, self._definitions = name, definitions
         self._parts = 0
         # ROS 2 turns the `char` of a `.msg` file into `uint8` before it takes the hash.
@@ -60,6 +63,14 @@ class TypeVersion:
         if self._parts > _MAX_PARTS:
             raise ValueError(f"it holds more than {_MAX_PARTS} messages")
         return dict(zip(names, values, strict=False))
+
+
+def _unrolled(fields: Fields) -> int:
+    """The items for each of which rosbags generates and compiles code."""
+    arrays = (detail for _, (node, detail) in fields if node == Nodetype.ARRAY)
+    return sum(
+        size for (node, kind), size in arrays if node == Nodetype.NAME or kind[0] == "string"
+    )
 
 
 def _store(definitions: dict[str, Fields], as_uint8: str) -> Typestore:
