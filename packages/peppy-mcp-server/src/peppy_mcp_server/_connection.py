@@ -5,6 +5,9 @@ of unread answers. And behind a pipelined request it misses a disconnect, which 
 It also sends the head and the body of a response apart, which wakes the client twice.
 """
 
+import asyncio
+import weakref
+from collections.abc import Callable
 from typing import Any
 
 from uvicorn.protocols.http.httptools_impl import HttpToolsProtocol
@@ -23,15 +26,20 @@ class _WholeResponses:
     """Stands for the transport, and holds a head back until the body that it announces is there."""
 
     def __init__(self, connection: "Connection") -> None:
-        self._connection, self._transport = connection, connection.transport
-        self.close, self.is_closing = self._transport.close, self._transport.is_closing
+        self._connection, transport = weakref.proxy(connection), connection.transport
+        self.close, self.is_closing = transport.close, transport.is_closing
+        # Only uvloop's `writelines` is sound. In some releases since 3.12, asyncio's spins for
+        # ever on an empty part, and buffers without limit for a client that does not read.
+        self._write_all: Callable[[list[bytes]], None] = transport.writelines
+        if isinstance(transport, asyncio.Transport):
+            self._write_all = lambda parts: transport.write(b"".join(parts))
         self._held: list[bytes] = []
 
     def write(self, data: bytes) -> None:
         self._held.append(data)
         if not self._connection._answering.expected_content_length:
             held, self._held = self._held, []
-            self._transport.writelines(held)
+            self._write_all(held)
 
 
 class Connection(HttpToolsProtocol):
