@@ -3,7 +3,9 @@
 import base64
 import io
 import random
+import resource
 
+import psutil
 import pytest
 from PIL import Image
 
@@ -116,6 +118,21 @@ async def test_downscale_keeps_the_largest_size_that_fits(connect, rig, monkeypa
     assert (await exact.read("rig.view"))["contents"][0]["text"] == whole
     for client in tighter:
         assert picture(await client.snapshot("rig.view")).size == (800, 600)
+
+
+@pytest.mark.parametrize("on_oversize", ["downscale", "reject"])
+async def test_a_limit_on_the_size_of_files_cuts_no_picture(connect, rig, on_oversize):
+    edits = {f"{VIEW}.max_result_bytes": 10**6, f"{VIEW}.on_oversize": on_oversize}
+    client, process = await connect(bench(edits)), psutil.Process()
+    await client.request("tools/list")  # The server opens its own descriptors.
+    before, descriptors = resource.getrlimit(resource.RLIMIT_FSIZE), process.num_fds()
+    resource.setrlimit(resource.RLIMIT_FSIZE, (1000, before[1]))
+    try:
+        await rig.publish("frames", noise(200, 150))
+    finally:
+        resource.setrlimit(resource.RLIMIT_FSIZE, before)
+    assert process.num_fds() <= descriptors
+    assert picture(await client.snapshot("rig.view")).size == (200, 150)
 
 
 @pytest.mark.parametrize(

@@ -8,10 +8,12 @@ import fcntl
 import io
 import os
 from collections.abc import Callable
+from contextlib import ExitStack, suppress
 from typing import IO
 
 # Pillow overlooks a write that is cut short. With room for one more, that file is still too large.
 _LONGEST_WRITE = 2**18
+_ANY_PICTURE = 2**30  # Only what is written takes memory.
 
 
 def written(write: Callable[[IO[bytes]], None], room: int | None) -> bytes | None:
@@ -29,11 +31,12 @@ def written(write: Callable[[IO[bytes]], None], room: int | None) -> bytes | Non
 
 
 def _open(room: int | None) -> IO[bytes]:
-    try:
+    """Its whole size is claimed now, so that a limit such as `ulimit -f` cannot cut a picture."""
+    with suppress(AttributeError, OSError), ExitStack() as on_failure:
         descriptor = os.memfd_create("frame", os.MFD_CLOEXEC | os.MFD_ALLOW_SEALING)
-    except (AttributeError, OSError):  # Not Linux, or no descriptor is left. This is only slower.
-        return io.BytesIO()
-    if room is not None:
-        os.ftruncate(descriptor, room + _LONGEST_WRITE + 1)
+        on_failure.callback(os.close, descriptor)
+        os.ftruncate(descriptor, _ANY_PICTURE if room is None else room + _LONGEST_WRITE + 1)
         fcntl.fcntl(descriptor, fcntl.F_ADD_SEALS, fcntl.F_SEAL_GROW)
-    return open(descriptor, "w+b")
+        on_failure.pop_all()
+        return open(descriptor, "w+b")
+    return io.BytesIO()  # Not Linux, or past such a limit. This is only slower.
