@@ -13,25 +13,26 @@ class Deadlines:
         self._due: dict[_Expire, float] = {}
         self._timer: asyncio.TimerHandle | None = None
         self._rings_at = math.inf
+        self._own_timers: dict[_Expire, asyncio.TimerHandle] = {}
 
     def add(self, expire: _Expire, seconds: float) -> None:
         due = self._due[expire] = self._loop.time() + seconds
         if due < self._rings_at:
-            self._set(due)
+            if self._timer:
+                self._timer.cancel()
+            self._timer, self._rings_at = self._loop.call_at(due, self._ring), due
 
     def discard(self, expire: _Expire) -> None:
         self._due.pop(expire, None)
-
-    def _set(self, due: float) -> None:
-        if self._timer:
-            self._timer.cancel()
-        self._timer, self._rings_at = self._loop.call_at(due, self._ring), due
+        if self._own_timers and (timer := self._own_timers.pop(expire, None)):
+            timer.cancel()
 
     def _ring(self) -> None:
-        # A timer may ring a little early, or long after its time.
-        now, self._rings_at = max(self._rings_at, self._loop.time()), math.inf
-        for expire in [expire for expire, due in self._due.items() if due <= now]:
-            del self._due[expire]
-            expire()
-        if self._due:
-            self._set(min(self._due.values()))
+        """Those still open get their own timers, so that none is looked at twice."""
+        for expire, due in self._due.items():
+            self._own_timers[expire] = self._loop.call_at(due, self._expire, expire)
+        self._due, self._rings_at = {}, math.inf
+
+    def _expire(self, expire: _Expire) -> None:
+        del self._own_timers[expire]
+        expire()
