@@ -1,7 +1,7 @@
 """A 1080p camera at 30 Hz, and the least that a subscriber of it can do.
 
 `camera.py film FOLDER ROUTER` publishes. `camera.py bare FOLDER ROUTER` drops all but two frames a
-second, encodes those, and prints the size of each.
+second, encodes those, and prints a line for each.
 """
 
 import io

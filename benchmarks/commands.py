@@ -44,7 +44,8 @@ def one_round(folders, urls, size):
         ("list", "extra_0", url),
         ("read", "data", url, "bulk"),
     ]:
-        yield f"`peppy mcp {label}`", timed(expected, PEPPY, "mcp", label, *arguments)
+        seconds = timed(expected, PEPPY, "mcp", label, *arguments, status=int(label == "diff"))
+        yield f"`peppy mcp {label}`", seconds
     call = PEPPY, "mcp", "call", url, "floats", "-"
     yield "`peppy mcp call`, with 50 floats for each tool", timed("0.125", *call, input=floats)
 
@@ -71,8 +72,9 @@ def by_exposures(exposure, router):
         with started(*serving(copies[:count], exposure.parent, router), "--port", 0) as server:
             ask(server.address, "tools/call", name="small", arguments={"value": 7})
             taken = time.perf_counter() - began
-            per_second = rate(server.address, 32, calls(server.address))
-            return taken * 1000, per_second, server.process.memory_info().rss / 2**20
+            urls = [server.address.replace("copy_0", copy.stem) for copy in copies[:count]]
+            questions = [question for url in urls for question in calls(url)[:4]]
+            return taken * 1000, rate(server.address, 32, questions), server.resident_mib()
 
     rounds = [[one(count) for count in EXPOSURES] for _ in range(ROUNDS)]
     print_head("Exposures on one port", "First answer, ms", "Tool calls/s", "Resident, MiB")

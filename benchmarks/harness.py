@@ -22,9 +22,11 @@ class Started(NamedTuple):
     process: psutil.Popen
 
     def cpu_seconds(self):
-        # From the scheduler, since `cpu_times` counts in hundredths of a second.
-        threads = Path(f"/proc/{self.process.pid}/task").glob("*/schedstat")
-        return sum(int(thread.read_text().split()[0]) for thread in threads) / 1e9
+        # Linux's clock for that process. `cpu_times` counts only hundredths of a second.
+        return time.clock_gettime((~self.process.pid << 3) | 2)
+
+    def resident_mib(self):
+        return self.process.memory_info().rss / 2**20
 
 
 @contextmanager
@@ -46,12 +48,12 @@ def serving(exposures, folder, endpoint):
     return PEPPY, "mcp", "run", *exposures, "--contracts", folder, *link
 
 
-def timed(expected, *command, input=None):
-    """The seconds that a new process takes, if it prints the right result."""
+def timed(expected, *command, input=None, status=0):
+    """The seconds that a new process takes, if it gives the right result."""
     start = time.perf_counter()
     done = subprocess.run(list(map(str, command)), input=input, capture_output=True, text=True)
     seconds = time.perf_counter() - start
-    assert expected in done.stdout, done.stdout[:1000] + done.stderr
+    assert done.returncode == status and expected in done.stdout, done.stdout[:1000] + done.stderr
     return seconds
 
 

@@ -49,7 +49,7 @@ def one_round(folder, size):
     failed = f"{-(-size // 20)} exposure"
     yield (
         "The same, one exposure in ten broken",
-        timed(failed, PEPPY, "mcp", "check", folder / "broken"),
+        timed(failed, PEPPY, "mcp", "check", folder / "broken", status=1),
     )
     yield "`peppy repo index`", timed("is now current", PEPPY, "repo", "index", hub)
     for state in ("first", "unchanged"):

@@ -5,13 +5,18 @@ Calls go one at a time in the `tools` profile. Times include the provider and th
 
 import asyncio
 import base64
+import io
+import json
 import os
 import time
 from contextlib import AsyncExitStack
+from functools import partial
 from statistics import median
 
 import uvloop
+from PIL import Image
 
+from client import Connection, request
 from documents import write_documents
 from harness import ROUNDS, print_head, print_row, script, serving, started
 from peppy_mapping import format_time
@@ -23,6 +28,13 @@ PICTURES = {"photo": "JPEG", "depth_png": "`png16`", "depth_grey": "`depth_range
 def point(index):
     stamp = format_time(1_800_000_000 * 10**9 + index * 10**9 // 7)
     return {"x": index / 7, "y": 1.5, "pose": {"frame": "map", "stamp": stamp}}
+
+
+def is_picture(result):
+    frame, fields = result["content"]
+    picture = Image.open(io.BytesIO(base64.b64decode(frame["data"])))
+    picture.load()
+    return picture.width == json.loads(fields["text"])["width"]
 
 
 def cases():
@@ -48,15 +60,15 @@ def cases():
         for width, height in [(640, 480), (3840, 2160)]:
             size = {"width": width, "height": height}
             label = f"{width}x{height} of noise, as {what}"
-            yield label, name, size, lambda result: result["content"][0]["type"] == "image", 1
+            yield label, name, size, is_picture, 1
 
 
 async def milliseconds(way, name, arguments, is_right, calls):
     start = time.perf_counter()
-    for _ in range(calls):
-        result = await way.ask("tools/call", name=name, arguments=arguments)
-        assert is_right(result), str(result)[:300]
-    return (time.perf_counter() - start) * 1000 / calls
+    results = [await way.ask("tools/call", name=name, arguments=arguments) for _ in range(calls)]
+    taken = time.perf_counter() - start
+    assert all(map(is_right, results)), str(results)[:300]
+    return taken * 1000 / calls
 
 
 async def compare(ways):
@@ -68,6 +80,40 @@ async def compare(ways):
         for label, *case in cases():
             rounds = [[await milliseconds(w, *case) for w in ways.values()] for _ in range(ROUNDS)]
             print_row(label, *(f"{median(times):.2f}" for times in zip(*rounds, strict=True)))
+
+
+async def tasks_and_topics(url):
+    """What only the `full` profile of 2026-07-28 has."""
+    uri = "peppy://resource/camera"
+
+    async def task():
+        named = {"taskId": (await caller.ask("tools/call", name="instant"))["taskId"]}
+        while (status := (await caller.ask("tasks/get", **named))["status"]) == "working":
+            pass
+        assert status == "completed"
+
+    async def shoot(**size):
+        await caller.ask("tools/call", name="shoot", arguments=size)
+        await asyncio.wait_for(stream.reader.readuntil(b"resources/updated"), 10)
+        text = (await caller.ask("resources/read", uri=uri))["contents"][0]["text"]
+        assert size["width"] % json.loads(text)["width"] == 0
+
+    works = {"A task, from its call to `completed`": task}
+    for width, height in [(640, 480), (1920, 1080), (3840, 2160)]:
+        label = f"{width}x{height} of noise on a topic, from publishing to reading its JPEG"
+        works[label] = partial(shoot, width=width, height=height)
+    async with Connection(url) as caller, Connection(url) as stream:
+        wanted = {"resourceSubscriptions": [uri]}
+        stream.writer.write(request(url, "subscriptions/listen", notifications=wanted))
+        await stream.reader.readuntil(b"acknowledged")
+        times = {label: [] for label in works}
+        for label, work in [*works.items()] * ROUNDS:
+            start = time.perf_counter()
+            await work()
+            times[label].append((time.perf_counter() - start) * 1000)
+    print_head("In the `full` profile", "ms")
+    for label, taken in times.items():
+        print_row(label, f"{median(taken):.2f}")
 
 
 def main(folder):
@@ -86,3 +132,8 @@ def main(folder):
                 "Python API": Http(program.address, modern=True),
             }
             uvloop.run(compare(ways))
+        with (
+            started(*script("robot.py", folder, router.address)),
+            started(*run, "--port", 0) as alone,
+        ):
+            uvloop.run(tasks_and_topics(alone.address))

@@ -26,7 +26,8 @@ def sdk(folder, contract, slot):
 
     small, bulk = contract.services["small"], to_json(contract.topics["bulk"].message)
     to_request, to_answer = from_json(small.request), to_json(small.response)
-    tools = types.ListToolsResult(tools=json.loads(Path(folder, "tools.json").read_text()))
+    listed = types.ListToolsResult(tools=json.loads(Path(folder, "tools.json").read_text()))
+    tools = listed.model_dump(by_alias=True, mode="json", exclude_none=True)
     latest = {}
 
     async def call_tool(_, params):
@@ -56,7 +57,14 @@ def sdk(folder, contract, slot):
         get_tool_input_schema=lambda _: None,  # Or it lists the tools for each call.
     )
     server.middleware.clear()  # Telemetry.
-    return {"app": server.streamable_http_app(json_response=True, stateless_http=True)}
+    starlette = server.streamable_http_app(json_response=True, stateless_http=True)
+
+    async def app(scope, receive, send):
+        """Starlette only starts it: requests skip its routing."""
+        handle = server.session_manager.handle_request if scope["type"] == "http" else starlette
+        await handle(scope, receive, send)
+
+    return {"app": app}
 
 
 def ceiling(folder, contract, slot):

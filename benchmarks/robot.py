@@ -16,6 +16,8 @@ from harness import free_port
 from peppy_schema import load_contract
 from peppy_wire import Network, Node, Provider, RuntimeConfig
 
+BULK_BYTES = 112_500  # 150 KB in base64.
+
 
 @cache
 def noise(size: int) -> bytes:
@@ -26,7 +28,7 @@ def provide(load: Provider) -> None:
     for name in ("small", "floats", "objects", "blob"):
         load.service(name)(lambda request: request)
     load.action("instant")(lambda _: None)
-    load.topic("bulk", hz=1)(lambda: {"data": noise(112_500)})  # 150 KB in base64.
+    load.topic("bulk", hz=1)(lambda: {"data": noise(BULK_BYTES)})
 
     @load.service("shoot")
     def shoot(size):

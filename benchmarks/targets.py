@@ -1,12 +1,13 @@
 """Each speed target, beside its peer in the same run."""
 
 import asyncio
+import base64
 import json
 import sys
 import time
 from contextlib import AsyncExitStack, contextmanager, nullcontext
 from functools import partial
-from statistics import quantiles
+from statistics import median, quantiles
 
 import uvloop
 
@@ -25,6 +26,7 @@ from harness import (
     timed,
 )
 from load import Question, latencies, rate
+from robot import BULK_BYTES, noise
 
 BULK, VIDEO = "peppy://resource/bulk", "peppy://resource/video"
 CAMERA_SECS = 2
@@ -33,11 +35,14 @@ CAMERA_SECS = 2
 def report(work, ours, peer, unit, *, least=None, most=None):
     """With `least` more is better, and with `most` less is."""
     ratio = ours / peer
-    target, holds = (f"{least}x", ratio >= least) if least else (f"≤ {most}x", ratio <= most)
+    verdict = "none", ""
+    if least or most:
+        target, holds = (f"{least}x", ratio >= least) if least else (f"≤ {most}x", ratio <= most)
+        verdict = target, "yes" if holds else "**no**"
     figures = (
         f"{each:,.{0 if each >= 100 else 1 if each >= 10 else 2}f} {unit}" for each in (ours, peer)
     )
-    print_row(work, *figures, f"{ratio:.2f}x", target, "yes" if holds else "**no**")
+    print_row(work, *figures, f"{ratio:.2f}x", *verdict)
 
 
 def ask(url, method, **params):
@@ -92,10 +97,9 @@ def tool_calls(servers, topology, connections, least):
 
 
 def reads_and_lists(bench, ours, sdk):
+    snapshot = {"data": base64.b64encode(noise(BULK_BYTES)).decode()}
     for server in (ours, sdk):
-        snapshot = json.loads(
-            ask(server.address, "resources/read", uri=BULK)["contents"][0]["text"]
-        )
+        ask(server.address, "resources/read", uri=BULK)
 
     def reads(url):
         def is_right(result):
@@ -117,29 +121,41 @@ def task_views(url):
     task = {"taskId": ask(url, "tools/call", name="instant")["taskId"]}
     while ask(url, "tasks/get", **task)["status"] == "working":
         time.sleep(0.01)
-    views = [Question(url, "tasks/get", lambda result: result["status"] == "completed", **task)]
+    ended = task | {"status": "completed"}
+    views = [Question(url, "tasks/get", lambda result: ended.items() <= result.items(), **task)]
     found = in_turns(partial(rate, url, 32, views), partial(rate, url, 32, calls(url)))
     report("`tasks/get`, beside our own tool calls", *found, "/s", least=1)
 
 
-def start(command):
+def start(command, resident):
     began = time.perf_counter()
     with started(*command) as server:
         result = ask(server.address, "tools/call", name="small", arguments={"value": 7})
         assert echoes({"value": 7}, result)
-        return (time.perf_counter() - began) * 1000
+        taken = time.perf_counter() - began
+        resident.append(server.resident_mib())
+        return taken * 1000
 
 
-def accepted(url):
+def starts(bench):
+    ours, sdk = [], []
+    found = in_turns(partial(start, bench.ours, ours), partial(start, bench.sdk, sdk))
+    report("Start to first answer", *found, "ms", most=0.5)
+    report("Resident memory then", median(ours), median(sdk), "MiB", most=1)
+
+
+def frames(url):
     asked = {"uri": VIDEO, "_meta": {"peppy/status": True}}
-    return ask(url, "resources/read", **asked)["_meta"]["peppy/status"]["accepted"]
+    return ask(url, "resources/read", **asked)["_meta"]["peppy/status"]
 
 
 @contextmanager
 def taking_frames(url):
-    before = accepted(url)
+    began, before = time.perf_counter(), frames(url)
     yield
-    assert accepted(url) - before >= 2 * CAMERA_SECS - 1
+    seconds, after = time.perf_counter() - began, frames(url)
+    assert after["received"] - before["received"] >= 0.9 * 30 * seconds
+    assert after["accepted"] - before["accepted"] >= 2 * seconds - 1.5  # The phase is unknown.
 
 
 def camera_cpu(bench):
@@ -153,6 +169,9 @@ def camera_cpu(bench):
         frame = json.loads(ask(ours.address, "resources/read", uri=VIDEO)["contents"][0]["text"])
         assert (frame["width"], frame["height"]) == SIZE
         found = in_turns(partial(cpu, ours), partial(cpu, bare))
+        bare.process.terminate()
+        # Neither does less of the work.
+        assert abs(len(bare.process.stdout.readlines()) - frames(ours.address)["accepted"]) <= 3
     report("CPU for 1080p at 30 Hz, beside a bare subscriber", *found, "%", most=1.3)
 
 
@@ -172,7 +191,7 @@ def camera_p99(bench, command, subscribes):
 
 
 async def tell(url, subscribers):
-    """The µs for each subscriber until all have heard of one update."""
+    """The µs until all have heard of one update."""
     wanted = {"resourceSubscriptions": ["peppy://resource/camera"]}
     async with AsyncExitStack() as stack:
         caller, *streams = [
@@ -190,12 +209,15 @@ async def tell(url, subscribers):
         for stream in streams:
             stream.reader.feed_eof()
             assert b"resources/updated" not in await stream.reader.read()
-    return taken / subscribers * 1e6
+    return taken * 1e6
 
 
 def subscribers(url):
-    found = in_turns(*(lambda n=n: uvloop.run(tell(url, n)) for n in (500, 250)))
-    report("An update, for each of 500 subscribers, beside 250", *found, "µs", most=1.2)
+    many, few, one = in_turns(
+        *(lambda n=n: uvloop.run(tell(url, n)) for n in (500, 50, 1)), rounds=15
+    )
+    each = (many - one) / 499, (few - one) / 49
+    report("An update, for each of 500 subscribers, beside 50", *each, "µs", most=1.5)
 
 
 def commands():
@@ -222,13 +244,15 @@ def main(folder):
         with bench.servers() as servers:
             ours, sdk, _ = servers
             ceilings.append(tool_calls(servers, "through a router", 32, 2.5))
+            with started(*bench.ours, "--audit-log", folder / "audit.jsonl") as audited:
+                found = rates((audited, sdk), 32, calls)
+            report("The same with `--audit-log`, which the peer lacks", *found, "/s")
             reads_and_lists(bench, ours, sdk)
             task_views(ours.address)
-            resident = (server.process.memory_info().rss / 2**20 for server in (ours, sdk))
+            resident = (server.resident_mib() for server in (ours, sdk))
             report("Resident memory after that", *resident, "MiB", most=1)
             subscribers(ours.address)
-        found = in_turns(partial(start, bench.ours), partial(start, bench.sdk))
-        report("Start to first answer", *found, "ms", most=0.5)
+        starts(bench)
         camera_cpu(bench)
         work = "Tool p99 with that camera, beside idle"
         report(work, *camera_p99(bench, bench.ours, subscribes=True), "ms", most=2)

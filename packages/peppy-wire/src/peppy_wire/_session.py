@@ -179,7 +179,7 @@ def _keep_freed_memory() -> None:
     glibc keeps up to twice the largest block that it has unmapped, if that is below 32 MiB
     (mallopt(3), on `M_MMAP_THRESHOLD`). This one is never touched, so it takes no memory.
     """
-    bytes(30 * 2**20)
+    bytes(12 * 2**20)  # Twice this holds the three copies of a 1080p frame.
 
 
 def _tls(credentials: Credentials) -> dict[str, Any]:
