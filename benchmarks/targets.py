@@ -63,7 +63,7 @@ def echoes(arguments, result):
 
 def rates(servers, connections, questions):
     urls = [server.address for server in servers]
-    return in_turns(*(partial(rate, url, connections, questions(url)) for url in urls))
+    return in_turns(*(partial(rate, url, connections, questions(url)) for url in urls), rounds=9)
 
 
 class Bench:
