@@ -29,7 +29,7 @@ from load import Question, latencies, rate
 from robot import BULK_BYTES, noise
 
 BULK, VIDEO = "peppy://resource/bulk", "peppy://resource/video"
-CAMERA_SECS = 2
+CAMERA_SECS, UPDATES = 2, 20
 
 
 def report(work, ours, peer, unit, *, least=None, most=None):
@@ -190,9 +190,9 @@ def camera_p99(bench, command, subscribes):
         return in_turns(filming, p99)
 
 
-async def tell(url, subscribers):
-    """The µs until all have heard of one update."""
-    wanted = {"resourceSubscriptions": ["peppy://resource/camera"]}
+async def tell(server, subscribers):
+    """The server's CPU time for one update, in µs."""
+    url, wanted = server.address, {"resourceSubscriptions": ["peppy://resource/camera"]}
     async with AsyncExitStack() as stack:
         caller, *streams = [
             await stack.enter_async_context(Connection(url)) for _ in range(subscribers + 1)
@@ -200,24 +200,25 @@ async def tell(url, subscribers):
         for stream in streams:
             stream.writer.write(request(url, "subscriptions/listen", notifications=wanted))
             await stream.reader.readuntil(b"acknowledged")
-        began = time.perf_counter()
-        await caller.ask("tools/call", name="shoot", arguments={"width": 16, "height": 16})
-        for stream in streams:
-            await stream.reader.readuntil(b"resources/updated")
-        taken = time.perf_counter() - began
+        before = server.cpu_seconds()
+        for _ in range(UPDATES):
+            await caller.ask("tools/call", name="shoot", arguments={"width": 16, "height": 16})
+            for stream in streams:
+                await asyncio.wait_for(stream.reader.readuntil(b"resources/updated"), 10)
+            await asyncio.sleep(0.002)  # Past the topic's `max_hz`.
+        used = server.cpu_seconds() - before
         await asyncio.sleep(0.2)
-        for stream in streams:
+        for stream in streams:  # None was told twice.
             stream.reader.feed_eof()
             assert b"resources/updated" not in await stream.reader.read()
-    return taken * 1e6
+    await asyncio.sleep(0.3)  # For the server to let go of them.
+    return used / UPDATES * 1e6
 
 
-def subscribers(url):
-    many, few, one = in_turns(
-        *(lambda n=n: uvloop.run(tell(url, n)) for n in (500, 50, 1)), rounds=15
-    )
-    each = (many - one) / 499, (few - one) / 49
-    report("An update, for each of 500 subscribers, beside 50", *each, "µs", most=1.5)
+def subscribers(server):
+    many, few, one = in_turns(*(lambda n=n: uvloop.run(tell(server, n)) for n in (500, 250, 1)))
+    each = (many - one) / 499, (few - one) / 249
+    report("CPU for each of 500 subscribers to an update, beside 250", *each, "µs", most=1.25)
 
 
 def commands():
@@ -251,7 +252,7 @@ def main(folder):
             task_views(ours.address)
             resident = (server.resident_mib() for server in (ours, sdk))
             report("Resident memory after that", *resident, "MiB", most=1)
-            subscribers(ours.address)
+            subscribers(ours)
         starts(bench)
         camera_cpu(bench)
         work = "Tool p99 with that camera, beside idle"
