@@ -115,6 +115,17 @@ async def test_a_goal_ends_when_its_consumer_falls_silent_but_keeps_its_token(ne
         assert seen.stopped == ["a"]
 
 
+async def test_a_provider_misses_the_pulse_also_if_it_started_after_the_last(network, monkeypatch):
+    monkeypatch.setattr("peppy_wire._consumer.PULSE_SECS", 3600)
+    monkeypatch.setattr("peppy_wire._action_server._SILENCE_SECS", 0.5)
+    with Consumer(network) as silent:
+        await asyncio.sleep(0.2)
+        with robot(network) as seen:
+            goal = silent.bind(RIG, ADDRESS).send_goal("move", {"label": "a"}, lambda _: None)
+            assert (await asyncio.wait_for(goal.outcome, 10)).ending is Ending.CANCELLED
+            assert seen.stopped == ["a"]
+
+
 async def test_only_the_linked_instance_in_our_namespace_is_reached(network):
     with (
         robot(network, Address("robot", "other_inst")) as neighbour,

@@ -65,12 +65,12 @@ class ActionServer:
         self._swept = time.monotonic()
         self._gate = Worker(f"accept {action.name}")
 
+        session.declare_subscriber(f"{PULSES}/*/*", direct(self._on_pulse))  # Before any goal.
         declare(session, replace(member, op="goal"), me, self._on_goal)
         declare(session, replace(member, op="cancel"), me, _with_goal_id(self._on_cancel))
         declare(session, replace(member, op="result"), me, _with_goal_id(self._on_poll))
         liveliness = session.liveliness()
         liveliness.declare_subscriber(f"{CONSUMERS}/*/*", direct(self._on_consumer), history=True)
-        session.declare_subscriber(f"{PULSES}/*/*", direct(self._on_pulse))
         self._token = liveliness.declare_token(member.token(me))
 
     def stop(self) -> None:

@@ -4,7 +4,6 @@ import asyncio
 import secrets
 import threading
 from collections.abc import Callable, Coroutine
-from contextlib import suppress
 from typing import Any, Self
 
 import zenoh
@@ -15,8 +14,8 @@ from ._caller import Caller, Channel, close_channels, decoded, router_problem
 from ._codec import Codec, codec
 from ._discovery import answers, core_nodes
 from ._errors import WireError
-from ._keys import CONSUMERS, PULSE_SECS, PULSES, Address, Member, sender_of
-from ._sent_goal import ActionCaller, SentGoal
+from ._keys import CONSUMERS, PULSE_SECS, Address, Member, sender_of
+from ._sent_goal import ActionCaller, SentGoal, pulse
 from ._session import MAX_PAYLOAD_BYTES, STANDALONE_CORE_NODE, Network, bounded, direct, is_message
 
 
@@ -37,7 +36,7 @@ class Consumer:
         me = f"{self._address.core_node}/{self._address.instance_id}"
         self._token = self._session.liveliness().declare_token(f"{CONSUMERS}/{me}")
         self._closed = threading.Event()
-        threading.Thread(target=self._pulse, args=(me,), name="pulse", daemon=True).start()
+        threading.Thread(target=self._pulse, name="pulse", daemon=True).start()
         self._tasks: set[asyncio.Task[Any]] = set()
 
     def bind(self, contract: Contract, producer: Address) -> "Slot":
@@ -64,10 +63,9 @@ class Consumer:
     def __exit__(self, *_: object) -> None:
         self.close()
 
-    def _pulse(self, me: str) -> None:
+    def _pulse(self) -> None:
         while not self._closed.is_set():
-            with suppress(zenoh.ZError):
-                self._cancels.session.put(f"{PULSES}/{me}", b"", priority=zenoh.Priority.REAL_TIME)
+            pulse(self._cancels, self._address)
             self._closed.wait(PULSE_SECS)
 
     def _spawn(self, work: Coroutine[Any, Any, Any]) -> asyncio.Task[Any]:

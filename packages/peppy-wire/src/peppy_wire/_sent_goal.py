@@ -8,9 +8,10 @@ import asyncio
 import logging
 import secrets
 from collections.abc import Callable, Coroutine
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from enum import Enum, auto
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import zenoh
@@ -23,7 +24,7 @@ from ._codec import codec
 from ._envelopes import CancelReply, GoalStatus
 from ._errors import BadMessage, Refused, WireError
 from ._feedback import Feedback
-from ._keys import Address, Member, feedback_suffix
+from ._keys import PULSES, Address, Member, feedback_suffix
 from ._loop import on_loop
 from ._session import direct
 
@@ -64,6 +65,13 @@ class Outcome:
     """Our cancel reached the goal while it was still running."""
 
 
+def pulse(channel: Channel, consumer: Address) -> None:
+    """A provider that has heard one cancels the consumer's goals when no more come."""
+    key = f"{PULSES}/{consumer.core_node}/{consumer.instance_id}"
+    with suppress(zenoh.ZError):
+        channel.session.put(key, b"", priority=zenoh.Priority.REAL_TIME)
+
+
 class ActionCaller:
     """What the goals of one action share."""
 
@@ -83,6 +91,7 @@ class ActionCaller:
         )
         self.feedback_key = member.subscription(producer.core_node, producer.instance_id, consumer)
         self.token_key = member.token(producer)
+        self.pulse = partial(cancels.sender.submit, partial(pulse, cancels, consumer))
 
     @cached_property
     def decode_feedback(self) -> Callable[[bytes], Message]:
@@ -143,6 +152,7 @@ class SentGoal:
                 caller.token_key, on_loop(self._loop, self._on_token), history=True
             ),
         ):
+            caller.pulse()  # A provider that has just started has heard none yet.
             reply = caller.goal.send(payload, _ACCEPT_TIMEOUT)
             cancelling = self._spawn(self._cancel_when_wanted(reply))
             rivals = [self._spawn(self._follow(reply)), self._spawn(self._watch_token())]
