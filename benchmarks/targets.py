@@ -17,6 +17,7 @@ from documents import TOOLS, write_documents
 from harness import (
     HERE,
     PEPPY,
+    ROUNDS,
     in_turns,
     print_head,
     print_row,
@@ -94,6 +95,17 @@ def tool_calls(servers, topology, connections, least):
     work = f"Tool calls {topology}, {connections} at once"
     report(work, ours, sdk, "/s", least=least)
     return work, f"{ceiling:,.0f} /s", f"{ceiling / sdk:.2f}x"
+
+
+def profile(server, router, robot):
+    """The µs of CPU that a call takes in each process."""
+    processes, rounds = (server, router, robot), []
+    for _ in range(ROUNDS):
+        before = [each.cpu_seconds() for each in processes]
+        count = len(latencies(server.address, 32, calls(server.address)))
+        used = (each.cpu_seconds() - at for each, at in zip(processes, before, strict=True))
+        rounds.append([seconds / count * 1e6 for seconds in used])
+    return [f"{median(each):.0f}" for each in zip(*rounds, strict=True)]
 
 
 def reads_and_lists(bench, ours, sdk):
@@ -240,11 +252,12 @@ def main(folder):
     print_head("Work", "Ours", "Peer", "Ratio", "Target", "Holds")
     with started(*robot) as peer, Bench(exposure, peer.address).servers() as servers:
         ceilings = [tool_calls(servers, "peer to peer", *each) for each in [(32, 3), (1, 1.5)]]
-    with started(*script("router.py")) as router, started(*robot, router.address):
+    with started(*script("router.py")) as router, started(*robot, router.address) as node:
         bench = Bench(exposure, router.address)
         with bench.servers() as servers:
             ours, sdk, _ = servers
             ceilings.append(tool_calls(servers, "through a router", 32, 2.5))
+            profiles = [profile(server, router, node) for server in servers]
             with started(*bench.ours, "--audit-log", folder / "audit.jsonl") as audited:
                 found = rates((audited, sdk), 32, calls)
             report("The same with `--audit-log`, which the peer lacks", *found, "/s")
@@ -263,3 +276,6 @@ def main(folder):
     print_head("With no MCP and no subscription", "Ceiling", "Ratio")
     for row in ceilings:
         print_row(*row)
+    print_head("µs of CPU for a call", "Server", "Router", "Provider")
+    for name, row in zip(("Ours", "The SDK", "The ceiling"), profiles, strict=True):
+        print_row(name, *row)
