@@ -233,7 +233,8 @@ class SentGoal:
     async def _watch_token(self) -> Outcome:
         """Returns once the provider's liveliness token is gone."""
         try:
-            await asyncio.wait_for(self._token_seen.wait(), _TOKEN_WAIT)
+            async with asyncio.timeout(_TOKEN_WAIT):
+                await self._token_seen.wait()
         except TimeoutError:
             self._token_gone.set()
         while True:

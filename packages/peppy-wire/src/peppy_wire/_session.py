@@ -28,6 +28,10 @@ _CLOSE_SECS = 0.6
 _CLOSING = "closing a Zenoh session"
 _RETRY = {"period_init_ms": 100, "period_max_ms": 1000, "period_increase_factor": 2}
 
+# Never freed, even once closed. Freeing one holds the GIL and waits for a thread of Zenoh's, which
+# may be waiting for the GIL: all of the process then stands still for 10 s, and loses its links.
+_router_sessions: list[zenoh.Session] = []
+
 
 @dataclass(frozen=True, slots=True)
 class Network:
@@ -73,6 +77,7 @@ class Router:
             listen={"endpoints": endpoints},
             connect={"endpoints": list(connect), "retry": _RETRY},
         )
+        _router_sessions.append(self._session)
 
     def close(self) -> None:
         close_session(self._session)
