@@ -54,6 +54,14 @@ class Connection:
         answer = await self.exchange(request(self.url, method, **params))
         return msgspec.json.decode(answer).get("result")
 
+    async def listen(self, uri: str) -> None:
+        wanted = {"resourceSubscriptions": [uri]}
+        self.writer.write(request(self.url, "subscriptions/listen", notifications=wanted))
+        await self.reader.readuntil(b"acknowledged")
+
+    async def updated(self) -> None:
+        await asyncio.wait_for(self.reader.readuntil(b"resources/updated"), 10)
+
 
 async def first_result(url: str, method: str, **params: object) -> dict:
     async with asyncio.timeout(20), Connection(url) as connection:

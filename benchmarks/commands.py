@@ -25,7 +25,7 @@ from harness import (
     timed,
 )
 from load import rate
-from targets import ask, calls
+from targets import answering, ask, calls
 from ways import Stdio
 
 SIZES = (10, 200, 2000)
@@ -68,13 +68,11 @@ def by_exposures(exposure, router):
         copy.write_text(json.dumps(document))
 
     def one(count):
-        began = time.perf_counter()
-        with started(*serving(copies[:count], exposure.parent, router), "--port", 0) as server:
-            ask(server.address, "tools/call", name="small", arguments={"value": 7})
-            taken = time.perf_counter() - began
+        command = *serving(copies[:count], exposure.parent, router), "--port", 0
+        with answering(command) as (server, ms):
             urls = [server.address.replace("copy_0", copy.stem) for copy in copies[:count]]
             questions = [question for url in urls for question in calls(url)[:4]]
-            return taken * 1000, rate(server.address, 32, questions), server.resident_mib()
+            return ms, rate(server.address, 32, questions), server.resident_mib()
 
     rounds = [[one(count) for count in EXPOSURES] for _ in range(ROUNDS)]
     print_head("Exposures on one port", "First answer, ms", "Tool calls/s", "Resident, MiB")

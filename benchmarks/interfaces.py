@@ -16,7 +16,7 @@ from statistics import median
 import uvloop
 from PIL import Image
 
-from client import Connection, request
+from client import Connection
 from documents import write_documents
 from harness import ROUNDS, print_head, print_row, script, serving, started
 from peppy_mapping import format_time
@@ -94,7 +94,7 @@ async def tasks_and_topics(url):
 
     async def shoot(**size):
         await caller.ask("tools/call", name="shoot", arguments=size)
-        await asyncio.wait_for(stream.reader.readuntil(b"resources/updated"), 10)
+        await stream.updated()
         text = (await caller.ask("resources/read", uri=uri))["contents"][0]["text"]
         assert size["width"] % json.loads(text)["width"] == 0
 
@@ -103,9 +103,7 @@ async def tasks_and_topics(url):
         label = f"{width}x{height} of noise on a topic, from publishing to reading its JPEG"
         works[label] = partial(shoot, width=width, height=height)
     async with Connection(url) as caller, Connection(url) as stream:
-        wanted = {"resourceSubscriptions": [uri]}
-        stream.writer.write(request(url, "subscriptions/listen", notifications=wanted))
-        await stream.reader.readuntil(b"acknowledged")
+        await stream.listen(uri)
         times = {label: [] for label in works}
         for label, work in [*works.items()] * ROUNDS:
             start = time.perf_counter()

@@ -12,7 +12,7 @@ from statistics import median, quantiles
 import uvloop
 
 from camera import SIZE
-from client import Connection, first_result, request
+from client import Connection, first_result
 from documents import TOOLS, write_documents
 from harness import (
     HERE,
@@ -139,21 +139,25 @@ def task_views(url):
     report("`tasks/get`, beside our own tool calls", *found, "/s", least=1)
 
 
-def start(command, resident):
+@contextmanager
+def answering(command):
+    """The server, and the ms from its start to its first answer."""
     began = time.perf_counter()
     with started(*command) as server:
         result = ask(server.address, "tools/call", name="small", arguments={"value": 7})
         assert echoes({"value": 7}, result)
-        taken = time.perf_counter() - began
-        resident.append(server.resident_mib())
-        return taken * 1000
+        yield server, (time.perf_counter() - began) * 1000
 
 
 def starts(bench):
-    ours, sdk = [], []
-    found = in_turns(partial(start, bench.ours, ours), partial(start, bench.sdk, sdk))
-    report("Start to first answer", *found, "ms", most=0.5)
-    report("Resident memory then", median(ours), median(sdk), "MiB", most=1)
+    def start(command):
+        with answering(command) as (server, ms):
+            return ms, server.resident_mib()
+
+    rounds = [(*start(bench.ours), *start(bench.sdk)) for _ in range(ROUNDS)]
+    our_ms, our_mib, sdk_ms, sdk_mib = map(median, zip(*rounds, strict=True))
+    report("Start to first answer", our_ms, sdk_ms, "ms", most=0.5)
+    report("Resident memory then", our_mib, sdk_mib, "MiB", most=1)
 
 
 def frames(url):
@@ -204,19 +208,18 @@ def camera_p99(bench, command, subscribes):
 
 async def tell(server, subscribers):
     """The server's CPU time for one update, in µs."""
-    url, wanted = server.address, {"resourceSubscriptions": ["peppy://resource/camera"]}
+    url = server.address
     async with AsyncExitStack() as stack:
         caller, *streams = [
             await stack.enter_async_context(Connection(url)) for _ in range(subscribers + 1)
         ]
         for stream in streams:
-            stream.writer.write(request(url, "subscriptions/listen", notifications=wanted))
-            await stream.reader.readuntil(b"acknowledged")
+            await stream.listen("peppy://resource/camera")
         before = server.cpu_seconds()
         for _ in range(UPDATES):
             await caller.ask("tools/call", name="shoot", arguments={"width": 16, "height": 16})
             for stream in streams:
-                await asyncio.wait_for(stream.reader.readuntil(b"resources/updated"), 10)
+                await stream.updated()
             await asyncio.sleep(0.002)  # Past the topic's `max_hz`.
         used = server.cpu_seconds() - before
         await asyncio.sleep(0.2)
